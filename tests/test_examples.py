@@ -1,0 +1,225 @@
+"""Each example, run as a user runs it, against a plain sequential answer or NetworkX."""
+
+import json
+import math
+import os
+import shlex
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+import networkx as nx
+import pytest
+
+CHECKOUT = Path(__file__).parent.parent
+EXAMPLES = CHECKOUT / "examples"
+
+
+def python(*arguments):
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        cwd=CHECKOUT,
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def script(name, *inputs):
+    return python(EXAMPLES / f"{name}.py", *inputs)
+
+
+def mr_run(name, *inputs):
+    return python("-m", "mapreduce", "run", EXAMPLES / f"{name}.py", *inputs)
+
+
+def lines(path):
+    return path.read_text(encoding="utf-8").splitlines()
+
+
+def fields(path):
+    return [line.split("\t") for line in lines(path)]
+
+
+def tsv(rows):
+    return ["\t".join(map(str, row)) for row in rows]
+
+
+both_ways = pytest.mark.parametrize("run", [script, mr_run])
+
+
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    @cache
+    def generate(kind, size="100K", seed=0):
+        path = tmp_path_factory.mktemp(kind) / kind
+        python(
+            "-m",
+            "data_gen",
+            kind,
+            f"--size={size}",
+            f"--seed={seed}",
+            "--vocabulary=500",
+            "-o",
+            path,
+        )
+        return path
+
+    return generate
+
+
+def word_counts(path):
+    return tsv(sorted(Counter(path.read_text().split()).items()))
+
+
+@both_ways
+def test_wordcount(run, generated):
+    assert run("wordcount", generated("zipf")) == word_counts(generated("zipf"))
+
+
+def test_ngrams(generated):
+    text = generated("zipf")
+    counts = Counter(pair for line in lines(text) for pair in pairwise(line.split()))
+    ranked = sorted(counts, key=lambda pair: (-counts[pair], pair))
+    assert script("ngrams", text) == tsv((*pair, counts[pair]) for pair in ranked[:20])
+
+
+@both_ways
+def test_traffic(run, generated):
+    sizes = defaultdict(list)
+    for line in lines(generated("log")):
+        *_, page, _protocol, _status, size = line.split()
+        sizes[page].append(int(size))
+    expected = tsv((page, len(sizes[page]), sum(sizes[page])) for page in sorted(sizes))
+    assert run("traffic", generated("log")) == expected
+
+
+@both_ways
+def test_inverted_index(run, generated):
+    index = defaultdict(list)
+    for document in map(json.loads, lines(generated("documents"))):
+        for word in set(document["text"].split()):
+            index[word].append(document["id"])
+    rows = (line.split("\t") for line in run("inverted_index", generated("documents")))
+    assert [(word, json.loads(ids)) for word, ids in rows] == sorted(index.items())
+
+
+@both_ways
+def test_sessions(run, generated):
+    sessions = []
+    for user, time in sorted((user, int(time)) for user, time, _ in fields(generated("events"))):
+        if not sessions or sessions[-1][0] != user or time - sessions[-1][1][-1] > 1800:
+            sessions.append((user, []))
+        sessions[-1][1].append(time)
+    expected = tsv((user, times[0], times[-1], len(times)) for user, times in sessions)
+    assert run("sessions", generated("events")) == expected
+
+
+def test_join(generated):
+    users, orders = generated("users", "4K"), generated("orders")
+    names = {user: name for user, name, _ in fields(users)}
+    by_user = sorted(fields(orders), key=lambda order: int(order[1]))
+    expected = tsv((names[user], order, *rest) for order, user, *rest in by_user if user in names)
+    assert 0 < len(expected) < len(by_user)
+    assert script("join", users, orders) == expected
+
+
+@both_ways
+def test_dedup(run, generated):
+    first = {}
+    for document in map(json.loads, lines(generated("documents"))):
+        first.setdefault(document["text"], document)
+    kept = map(json.loads, run("dedup", generated("documents")))
+    assert sorted(kept, key=lambda document: document["id"]) == list(first.values())
+
+
+@both_ways
+@pytest.mark.parametrize("kind", ["sort", "events"])  # Events repeat keys, which shows stability.
+def test_total_sort(run, kind, generated):
+    expected = tsv(sorted(fields(generated(kind)), key=lambda row: row[0]))
+    assert run("total_sort", generated(kind)) == expected
+
+
+@both_ways
+def test_server_errors(run, generated):
+    expected = [line for line in lines(generated("log")) if int(line.split()[-2]) >= 500]
+    assert expected
+    assert run("server_errors", generated("log")) == expected
+
+
+@pytest.mark.parametrize(
+    ("interpreter", "names"),
+    [(["awk", "-f"], ["words.awk", "sum.awk"]), ([sys.executable], ["words.py", "total.py"])],
+    ids=["awk", "python"],
+)
+def test_streaming_matches_the_pipeline(interpreter, names, generated):
+    text = generated("zipf")
+    mapper, reducer = (shlex.join([*interpreter, f"{EXAMPLES}/streaming/{name}"]) for name in names)
+    piped = subprocess.check_output(
+        f"{mapper} | sort -s -t '\t' -k1,1 | {reducer}",
+        shell=True,
+        input=text.read_text(),
+        env=os.environ | {"LC_ALL": "C"},
+        text=True,
+    )
+    streamed = python("-m", "mapreduce", "stream", text, "--mapper", mapper, "--reducer", reducer)
+    assert streamed == piped.splitlines() == word_counts(text)
+
+
+def read_graph(path):
+    graph = nx.DiGraph()
+    for vertex, *edges in map(str.split, lines(path)):
+        graph.add_node(int(vertex))
+        graph.add_weighted_edges_from((int(vertex), *map(int, edge.split(":"))) for edge in edges)
+    return graph
+
+
+def write_graph(graph, path):
+    with path.open("w") as file:
+        for vertex, edges in nx.convert_node_labels_to_integers(graph).adjacency():
+            print(
+                vertex, *(f"{to}:{edge.get('weight', 1)}" for to, edge in edges.items()), file=file
+            )
+    return path
+
+
+REAL_GRAPHS = {
+    "karate": nx.karate_club_graph,
+    "miserables": nx.les_miserables_graph,
+    "disconnected": lambda: nx.disjoint_union_all(
+        [nx.florentine_families_graph(), nx.empty_graph(2), nx.davis_southern_women_graph()]
+    ),
+}
+
+
+@pytest.fixture(params=[1, 2, *REAL_GRAPHS])
+def graph_file(request, generated, tmp_path):
+    if request.param in REAL_GRAPHS:
+        return write_graph(REAL_GRAPHS[request.param](), tmp_path / "graph")
+    return generated("graph", "20K", seed=request.param)
+
+
+def vertex_values(name, path):
+    return {int(key): float(value) for key, value in map(str.split, script(name, path))}
+
+
+def test_pagerank(graph_file):
+    expected = nx.pagerank(read_graph(graph_file), weight=None, tol=1e-15, max_iter=1000)
+    assert vertex_values("pagerank", graph_file) == pytest.approx(expected, abs=1e-9)
+
+
+def test_components(graph_file):
+    components = nx.weakly_connected_components(read_graph(graph_file))
+    expected = {vertex: min(component) for component in components for vertex in component}
+    assert vertex_values("components", graph_file) == expected
+
+
+def test_shortest_paths(graph_file):
+    graph = read_graph(graph_file)
+    expected = dict.fromkeys(graph, math.inf) | nx.single_source_dijkstra_path_length(graph, 0)
+    assert vertex_values("shortest_paths", graph_file) == expected
