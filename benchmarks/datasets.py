@@ -1,0 +1,153 @@
+"""The inputs by name, each made on first use and then kept."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import pyarrow
+import pyarrow.csv
+import pyarrow.parquet
+
+from benchmarks import corpora, shell
+from mapreduce.sizes import parse_size
+
+_DOCUMENT_LINES = 40
+_SHARDS = 16
+_ROW_GROUP_DOCUMENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`write(path)` makes the input, and finds those that it `needs` in the same folder."""
+
+    write: Callable[[Path], object]
+    needs: tuple[str, ...] = ()
+
+
+def prepare(name: str, cache: Path) -> Path:
+    """Return an input's path. It appears only when whole, so an interrupted run does no harm."""
+    path, partial = cache / name, cache / f"{name}.partial"
+    if not path.exists():
+        for need in DATASETS[name].needs:
+            prepare(need, cache)
+        print(f"preparing {name}", file=sys.stderr)
+        shutil.rmtree(partial, ignore_errors=True)
+        DATASETS[name].write(partial)
+        partial.rename(path)
+    return path
+
+
+def _command(command: str, *needs: str) -> Dataset:
+    """A shell command makes the input, at `{}`."""
+
+    def write(path: Path) -> None:
+        filled = command.replace("{}", path.name)
+        if status := shell.start(filled, path.parent, subprocess.DEVNULL, None).wait():
+            raise subprocess.CalledProcessError(status, filled)
+
+    return Dataset(write, needs)
+
+
+def _generated(arguments: str) -> Dataset:
+    return _command(f"python -m data_gen {arguments} -o {{}}")
+
+
+def _debian(patterns: dict[str, str]) -> Dataset:
+    def write(path: Path) -> None:
+        with path.open("wb") as file:
+            for package, pattern in patterns.items():
+                file.writelines(corpora.texts(package, pattern, path.parent))
+
+    return Dataset(write)
+
+
+def _repeated(source: str, size: str) -> Dataset:
+    """The source's lines, over and over, up to a size."""
+
+    def write(path: Path) -> None:
+        text = path.with_name(source).read_bytes()
+        copies, rest = divmod(parse_size(size), len(text))
+        with path.open("wb") as file:
+            file.writelines([text] * copies + [text[: text.rfind(b"\n", 0, rest) + 1]])
+
+    return Dataset(write, (source,))
+
+
+def _documents(save: Callable[[pyarrow.Table, Path], object]) -> Dataset:
+    """The English text as a table of `id` and `text`.
+
+    A text has no line ends, since DuckDB's parallel CSV reader loses its place in quoted ones.
+    """
+    source = "english-256M.txt"
+
+    def write(path: Path) -> None:
+        with path.with_name(source).open(encoding="utf-8") as lines:
+            passages = iter(lambda: "".join(islice(lines, _DOCUMENT_LINES)), "")
+            texts = [passage.replace("\n", " ") for passage in passages]
+        save(pyarrow.table({"id": range(len(texts)), "text": texts}), path)
+
+    return Dataset(write, (source,))
+
+
+def _save_shards(table: pyarrow.Table, folder: Path) -> None:
+    folder.mkdir()
+    for number, shard in enumerate(table.to_batches(len(table) // _SHARDS + 1)):
+        with pyarrow.output_stream(folder / f"{number:02}.jsonl.zst", compression="zstd") as file:
+            file.write("".join(f"{json.dumps(row)}\n" for row in shard.to_pylist()).encode())
+
+
+def _save_parquet(table: pyarrow.Table, path: Path) -> None:
+    pyarrow.parquet.write_table(table, path, row_group_size=_ROW_GROUP_DOCUMENTS)
+
+
+_MANUALS, _FORTUNES = "./usr/share/man/*", "./usr/share/games/fortunes/*"
+
+DATASETS = {
+    "gcide.txt": _debian({"dict-gcide": "*.dict.dz"}),
+    "linux.txt": _debian({"linux-source-6.1": "*/linux-source-6.1.tar.xz"}),
+    "zh.txt": _debian({"fortunes-zh": _FORTUNES, "manpages-zh": _MANUALS}),
+    "ru.txt": _debian({"fortunes-ru": _FORTUNES, "manpages-ru": _MANUALS}),
+    "english.txt": _repeated("gcide.txt", "1G"),
+    "english-512M.txt": _repeated("gcide.txt", "512M"),
+    "english-256M.txt": _repeated("gcide.txt", "256M"),
+    "english-100M.txt": _repeated("gcide.txt", "100M"),
+    "english-1M.txt": _repeated("gcide.txt", "1M"),
+    "english-1K.txt": _repeated("gcide.txt", "1K"),
+    "chinese.txt": _repeated("zh.txt", "256M"),
+    "russian.txt": _repeated("ru.txt", "256M"),
+    "few.txt": _generated("few --size 1G"),
+    "unique.txt": _generated("unique --size 520000000"),
+    "urls.txt": _generated("urls --size 256M --vocabulary 5000000 --skew 0.8"),
+    "hot-key.txt": _generated("zipf --size 256M --skew 4"),
+    "access.log": _generated("log --size 256M"),
+    "events.tsv": _generated("events --size 100M --vocabulary 500000 --skew 0"),
+    "users.tsv": _generated("users --size 10M"),
+    "orders.tsv": _generated("orders --size 90M --vocabulary 400000 --skew 0"),
+    "records.txt": _generated("sort --size 256M"),
+    "graph.txt": _generated("graph --size 17M"),
+    "logs.jsonl": _command(
+        r"""awk '{ printf "{\"ip\": \"%s\", \"time\": \"%s\", \"path\": \"%s\", \"status\": %d, """
+        r"""\"bytes\": %d}\n", $1, substr($4, 2), $7, $9, $10 }' access.log > {}""",
+        "access.log",
+    ),
+    "sorted.txt": _command(
+        r"python -m data_gen zipf --size 128M --vocabulary 5000000 --skew 0.8"
+        r" | tr ' ' '\n' | LC_ALL=C sort -S 2G > {}"
+    ),
+    "one-line.txt": _command(r"tr '\n' ' ' < english-100M.txt > {}", "english-100M.txt"),
+    "large-values.txt": _command(
+        r"tr '\n' ' ' < english-256M.txt | fold -b -w 65536 > {}", "english-256M.txt"
+    ),
+    "english.txt.gz": _command("gzip < english-256M.txt > {}", "english-256M.txt"),
+    "tiny": _command(
+        "mkdir {} && split -d -a 5 -n l/50000 english-100M.txt {}/", "english-100M.txt"
+    ),
+    "shards": _documents(_save_shards),
+    "documents.csv": _documents(pyarrow.csv.write_csv),
+    "documents.parquet": _documents(_save_parquet),
+}

@@ -1,0 +1,39 @@
+"""Digests of an output, a file or a folder of parts, that differ when the answers do."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+Digest = Callable[[Path], str]
+
+
+def exact(output: Path) -> str:
+    """The very bytes."""
+    return _hash(_read(output, lambda file: iter(lambda: file.read(1 << 20), b"")))
+
+
+def any_order(output: Path) -> str:
+    """The lines in any order. The product escapes backslashes in TSV, and its peers do not."""
+    return _hash(sorted(line.replace(b"\\", b"") for line in _read(output, iter)))
+
+
+def ranks(output: Path) -> str:
+    """Keys and floats in any order, to six digits, since the order of a sum moves its last bits."""
+    rows = (line.split() for line in _read(output, iter))
+    # An irrational factor keeps short decimals off the boundaries between roundings.
+    return _hash(sorted(b"%b %.6g\n" % (key, float(rank) * math.pi) for key, rank in rows))
+
+
+def _read(output: Path, pieces: Callable[[BinaryIO], Iterable[bytes]]) -> Iterator[bytes]:
+    for part in sorted(output.glob("[!._]*")) if output.is_dir() else [output]:
+        with part.open("rb") as file:
+            yield from pieces(file)
+
+
+def _hash(pieces: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()[:16]

@@ -1,0 +1,64 @@
+"""A row's contenders take turns; their scores are kept for later runs of the product alone."""
+
+import json
+import sys
+from collections.abc import Collection
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.datasets import prepare
+from benchmarks.measure import measure
+from benchmarks.model import Contender, Role, Row, Score, Scores, best_peer
+from benchmarks.report import cell
+
+_HOPELESS = 2  # A peer this many times slower than the best one is not run again.
+
+
+def race(row: Row, roles: Collection[Role], runs: int, cache: Path) -> Scores:
+    """Run the contenders that have one of the roles, and take the others' scores from the cache."""
+    contenders = [who for who in row.contenders if who.role in roles]
+    fresh = _take_turns(row, contenders, runs, cache) if contenders and runs else {}
+    path = cache / "scores" / f"{row.name}.json"
+    scores = _load(path, row) | fresh
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(
+        json.dumps({who.name: asdict(score) for who, score in scores.items()}, indent=2)
+    )
+    return {who: scores[who] for who in row.contenders if who in scores}
+
+
+def _take_turns(row: Row, contenders: list[Contender], runs: int, cache: Path) -> Scores:
+    for name in row.inputs:
+        _warm(prepare(name, cache))
+    scores = {who: Score(who.command) for who in contenders}
+    with row.service():
+        for turn in range(runs):
+            for who in [who for who in scores if turn == 0 or _worth_rerunning(who, scores)]:
+                measure(row, who, cache, scores[who])
+                print(f"{row.name}: {who.name}: {cell(scores[who])}", file=sys.stderr)
+    return scores
+
+
+def _worth_rerunning(who: Contender, scores: Scores) -> bool:
+    score, best = scores[who], best_peer(scores)
+    if not score.finished:
+        return False
+    return who.role is not Role.PEER or best is None or score.seconds <= _HOPELESS * best.seconds
+
+
+def _load(path: Path, row: Row) -> Scores:
+    """Return the saved scores of the contenders whose commands have not changed since."""
+    saved = json.loads(path.read_text()) if path.exists() else {}
+    return {
+        who: Score(**saved[who.name] | {"saved": True})
+        for who in row.contenders
+        if saved.get(who.name, {}).get("command") == who.command
+    }
+
+
+def _warm(dataset: Path) -> None:
+    """Bring an input into the page cache, so that the first contender does not pay for that."""
+    for path in dataset.iterdir() if dataset.is_dir() else [dataset]:
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
