@@ -43,6 +43,13 @@ def _headline(name: str, title: str, dataset: str) -> Row:
     return _count(name, title, dataset, python, Contender("Only reading", read, Role.LIMIT))
 
 
+def _one_line(dataset: str) -> Row:
+    clickhouse, _, polars = _queries("words", dataset)
+    _, duckdb, _ = _queries("one-line", dataset)
+    row = _count("one-line", "One line of 100 MB", dataset)
+    return replace(row, others=(clickhouse, duckdb, polars))
+
+
 def _english(name: str, options: str, query: str, *extra: Contender) -> Row:
     title = f"`{options}`, English, 256 MB"
     return _count(name, title, _PLAIN, *extra, options=options, query=query)
@@ -139,7 +146,7 @@ SUITES: dict[str, list[Row]] = {
         _count("urls", "URLs with long shared prefixes, 256 MB", "urls.txt"),
         _count("json-logs", "JSON logs as text, 350 MB", "logs.jsonl"),
         _count("sorted", "Sorted words, 128 MB", "sorted.txt"),
-        _count("one-line", "One line of 100 MB", "one-line.txt"),
+        _one_line("one-line.txt"),
         _count("hot-key", "One hot key, 256 MB", "hot-key.txt"),
     ],
     "options": [

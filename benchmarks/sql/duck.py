@@ -19,6 +19,8 @@ _TRIGRAMS = f"""
 """
 QUERIES = {
     "words": _WORDS.format("line", _LINES),
+    # `read_csv` returns no rows, and no error, for a file that is one very long line.
+    "one-line": _WORDS.format("content", "read_text('{input}')"),
     "lower": _WORDS.format("lower(line)", _LINES),
     "pattern": f"SELECT unnest(regexp_extract_all(line, '{PATTERN}')) AS word FROM {_LINES}",
     "trigrams": _TRIGRAMS,
@@ -28,7 +30,7 @@ QUERIES = {
     "parquet": _WORDS.format("text", "read_parquet('{input}')"),
 }
 # DuckDB sizes its buffers by the longest line allowed, so the limit rises only when it must.
-_LINE_LIMITS = (2_000_000, 16_000_000, 128_000_000)
+_LINE_LIMITS = (2_000_000, 16_000_000)
 
 
 def main(query: str, source: str, output: str, memory: str | None = None) -> None:
