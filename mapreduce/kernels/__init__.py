@@ -1,0 +1,23 @@
+"""The compiled loops, in Cython's pure Python mode. A `.pxd` declares what other kernels may call.
+
+Kernels load short keys and values 16 bytes at a time, so every pointer that one kernel hands to
+another has at least `PADDING` readable bytes after its data. `Buffer`, run blocks and the
+tokeniser each see to that.
+"""
+
+import os
+from importlib.machinery import EXTENSION_SUFFIXES
+
+from mapreduce import stamp
+from mapreduce.errors import Error
+
+
+def _is_built(folder: str) -> bool:
+    if not {stamp.NAME, "memory" + EXTENSION_SUFFIXES[0]}.issubset(os.listdir(folder)):
+        return False
+    with open(os.path.join(folder, stamp.NAME), encoding="ascii") as built_from:
+        return built_from.read() == stamp.fingerprint(folder)
+
+
+if not _is_built(os.path.dirname(__file__)):
+    raise Error("the kernels are unbuilt or out of date; in the checkout, run: pip install -e .")

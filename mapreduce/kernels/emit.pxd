@@ -1,0 +1,30 @@
+cimport cython
+from mapreduce.kernels.machine cimport *
+from mapreduce.kernels.memory cimport Buffer
+from mapreduce.kernels.records cimport Sink
+from mapreduce.kernels.table cimport BATCH, Operation
+from mapreduce.kernels.tally cimport Tally
+from mapreduce.kernels.values cimport Codec
+
+@cython.final
+cdef class Emitter:
+    cdef Sink sink
+    cdef Codec codec
+    cdef object sort_key
+    cdef Tally tally
+    cdef Operation on_wholes, on_reals
+    cdef i64 headroom
+    cdef Buffer keys, key, value
+    cdef Span[BATCH] spans
+    cdef Number[BATCH] numbers
+    cdef Size pending
+    cdef Done emit(self, object key, object value) except -1
+    cdef Done emit_to_all(self, Ptr keys, Size size, object value) except -1
+    cdef inline Done _put(self, Size start, object original, object value) except -1
+    cdef inline bint _admit(self, object value) except -1
+    cdef Done _switch(self, Operation operation) except -1
+    cdef Done _collect(self, Size start, object original, object value) except -1
+    cdef Done _collect_sorted(self, object key, object value) except -1
+    cdef Done _write(self, Size start, object original, object value) except -1
+    cdef Done _flush(self) except -1
+    cdef Done _empty_table(self) except -1

@@ -1,0 +1,150 @@
+"""Turns Python keys and values into records, combining numbers on the way where it can.
+
+Under `sum`, `min` or `max`, ints and floats go through a tally and anything else straight to the
+sink. The tally is emptied first, so each key's values stay in input order.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import cython
+from cython import address, declare
+from cython.cimports.libc.math import isnan
+from cython.cimports.libc.stdint import INT64_MAX, INT64_MIN
+from cython.cimports.mapreduce.kernels.keys import key_size, write_key
+from cython.cimports.mapreduce.kernels.machine import Done, Flag, Ptr, Size, Span, f64, i64
+from cython.cimports.mapreduce.kernels.memory import Buffer
+from cython.cimports.mapreduce.kernels.records import Record, Sink
+from cython.cimports.mapreduce.kernels.table import (
+    ADD_REAL,
+    ADD_WHOLE,
+    BATCH,
+    MAX_REAL,
+    MAX_WHOLE,
+    MIN_REAL,
+    MIN_WHOLE,
+    Operation,
+)
+from cython.cimports.mapreduce.kernels.tally import Tally
+from cython.cimports.mapreduce.kernels.values import Codec, fits_whole
+
+from mapreduce.keytypes import without_numpy
+
+BATCH_BYTES = declare(cython.const[Size], 1 << 15)
+
+
+class Emitter:
+    keys: Buffer  # of the pending batch, and then of the record being emitted
+    pending: Size
+    headroom: i64  # how much more can be added before some sum in the table might overflow
+
+    def __init__(
+        self,
+        memory: Size,
+        sink: Sink,
+        codec: Codec,
+        combiner: object = None,
+        sort_key: Callable[[Any], Any] | None = None,
+    ) -> None:
+        self.sink, self.codec, self.sort_key = sink, codec, sort_key
+        self.keys, self.key, self.value = Buffer(), Buffer(), Buffer()
+        if combiner is sum:
+            self.on_wholes, self.on_reals = ADD_WHOLE, ADD_REAL
+        elif combiner is max:
+            self.on_wholes, self.on_reals = MAX_WHOLE, MAX_REAL
+        elif combiner is min or sort_key is not None:
+            self.on_wholes, self.on_reals = MIN_WHOLE, MIN_REAL
+        else:
+            return
+        self.tally = Tally(memory, sink)
+
+    def emit(self, key: object, value: object) -> Done:
+        start: Size = self.keys.size
+        original = None if write_key(self.keys, key) else without_numpy(key)
+        if self.sort_key is None:
+            return self._put(start, original, value)
+        # Sorting hides which form of the key came first, so a marker with no suffix tells that.
+        self._put(start, original, 0)
+        self._collect_sorted(key, value)
+
+    def emit_to_all(self, keys: Ptr, size: Size, value: object) -> Done:
+        """Emit `value` for each of the encoded keys in `size` bytes."""
+        end: Ptr = keys + size
+        while keys < end:
+            size = key_size(keys, end - keys)
+            self.keys.append(keys, size)
+            self._put(self.keys.size - size, None, value)
+            keys += size
+
+    def finish(self) -> None:
+        if self.tally is not None:
+            self._empty_table()
+
+    def _put(self, start: Size, original: object, value: object) -> Done:
+        """Emit `value` for the key at the end of `keys`, from `start` on."""
+        if self.tally is None or original is not None or not self._admit(value):
+            return self._collect(start, original, value)
+        self.spans[self.pending] = Span(start, self.keys.size)
+        self.pending += 1
+        if self.pending == BATCH or self.keys.size > BATCH_BYTES:
+            self._flush()
+            self.keys.size = 0
+
+    def _admit(self, value: Any) -> Flag:
+        """Make `value` the next number of the batch, if the table can combine it."""
+        whole: i64 = 0
+        if type(value) is int:
+            if not fits_whole(value, address(whole)) or whole == INT64_MIN:
+                return False
+            growth: i64 = abs(whole) if self.on_wholes == ADD_WHOLE else 0
+            if self.tally.table.operation != self.on_wholes or growth > self.headroom:
+                self._switch(self.on_wholes)
+            self.headroom -= growth
+            self.numbers[self.pending].whole = whole
+            return True
+        if type(value) is not float or isnan(value):
+            return False
+        if self.tally.table.operation != self.on_reals:
+            self._switch(self.on_reals)
+        self.numbers[self.pending].real = cython.cast(f64, value)
+        return True
+
+    def _switch(self, operation: Operation) -> Done:
+        self._empty_table()
+        self.tally.table.operation, self.headroom = operation, INT64_MAX
+
+    def _collect(self, start: Size, original: object, value: object) -> Done:
+        if self.tally is not None:
+            self._empty_table()
+        self.key, self.keys = self.keys, self.key
+        self.keys.size = 0
+        self._write(start, original, value)
+
+    def _collect_sorted(self, key: object, value: object) -> Done:
+        self.key.size = 0
+        write_key(self.key, key)
+        write_key(self.key, self.sort_key(value))
+        self._write(0, None, value)
+
+    def _write(self, start: Size, original: object, value: object) -> Done:
+        """Add a record whose key is the end of `key`, from `start` on."""
+        record: Record
+        self.value.size = 0
+        if original is not None:
+            self.codec.write_original(self.value, original)
+        self.codec.write(self.value, value)
+        record.key, record.key_size = self.key.data + start, self.key.size - start
+        record.value, record.value_size = self.value.data, self.value.size
+        self.sink.add(address(record))
+
+    def _flush(self) -> Done:
+        count: Size = self.pending
+        self.pending = 0
+        if count:
+            self.tally.add(self.keys.data, self.spans, self.numbers, count)
+
+    def _empty_table(self) -> Done:
+        self._flush()
+        if self.tally.table.count:
+            # Draining visits every slot, so staying away for as many keys keeps the time linear.
+            self.tally.start_bypass(self.tally.table.capacity)

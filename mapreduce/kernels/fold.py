@@ -1,0 +1,154 @@
+"""Runs a combiner over the records of each key in a sorted stream."""
+
+from collections.abc import Callable
+from typing import Any
+
+import cython
+from cython import NULL, address, cclass, cfunc, declare, exceptval, final, inline
+from cython.cimports.mapreduce.kernels.keys import first_form
+from cython.cimports.mapreduce.kernels.machine import Done, Flag, Ptr, Size, add_overflows, i64
+from cython.cimports.mapreduce.kernels.memory import Buffer
+from cython.cimports.mapreduce.kernels.records import (
+    KEY_GOES_ON,
+    NO_RECORD,
+    Record,
+    RecordPtr,
+    Stream,
+    compare_keys,
+)
+from cython.cimports.mapreduce.kernels.values import Codec, read_whole, skip_original, write_whole
+
+from mapreduce.blame import blame_key
+
+# A Python combiner gets batches of about this many bytes, each value counting for 64 at least.
+BATCH_BYTES = declare(cython.const[Size], 1 << 19)
+# Partial results are combined this many at a time, so that a result that grows, such as a list,
+# is copied a logarithmic number of times.
+PARTIALS = declare(cython.const[Size], 16)
+
+
+@final
+@cclass
+class Folded(Stream):
+    """One record for each key of `stream`, with its values combined, oldest first.
+
+    Lone values pass untouched, except in the `last` fold, where each key must meet the combiner.
+    The bytes of a record are good only until the next call.
+    """
+
+    stream: Stream
+    combiner: Callable[[list[Any]], Any]
+    codec: Codec
+    last: Flag
+    native: Flag  # the combiner is sum, min or max
+    adds: Flag
+    ahead: RecordPtr
+    record: Record
+    key: Buffer
+    value: Buffer
+
+    def __init__(
+        self, stream: Stream, combiner: Callable[[list[Any]], Any], codec: Codec, last: Flag
+    ) -> None:
+        self.stream, self.combiner, self.codec, self.last = stream, combiner, codec, last
+        self.adds = combiner is sum
+        self.native = self.adds or combiner is min or combiner is max
+        self.key, self.value = Buffer(), Buffer()
+        self.ahead = stream.next()
+
+    @cfunc
+    @exceptval(NO_RECORD)
+    def next(self) -> RecordPtr:
+        whole: i64 = 0
+        if not self.ahead:
+            return NULL
+        self.record = self.ahead[0]
+        self.ahead = self.stream.next()
+        if self._key_goes_on() or (
+            self.last and not (self.native and read_whole(self.record.value, address(whole)))
+        ):
+            self._fold()
+        return address(self.record)
+
+    @cfunc
+    @inline
+    @exceptval(-1)
+    def _key_goes_on(self) -> Flag:
+        if not self.ahead or self.ahead.prefix != self.record.prefix:
+            return False
+        return (
+            self.record.prefix & 0xFF != KEY_GOES_ON
+            or compare_keys(self.ahead, address(self.record)) == 0
+        )
+
+    @cfunc
+    @exceptval(-1)
+    def _fold(self) -> Done:
+        whole: i64 = 0
+        first: Ptr = skip_original(self.record.value)
+        self.key.size = self.value.size = 0
+        self.key.append(self.record.key, self.record.key_size)
+        self.record.key = self.key.data
+        if first != self.record.value:
+            self.value.append(self.record.value, first - self.record.value)
+        if not (self.native and read_whole(first, address(whole))):
+            self._fold_objects(self.codec.read(first))
+        elif self._fold_wholes(address(whole)):
+            self.value.extend(write_whole(self.value.extend(0), whole))
+        else:
+            self._fold_objects(whole)
+        self.record.value, self.record.value_size = self.value.data, self.value.size
+
+    @cfunc
+    @inline
+    @exceptval(-1)
+    def _fold_wholes(self, result: cython.pointer[i64]) -> Flag:
+        """Fold while the values and the result have 64 bits; say whether that was all of them."""
+        whole: i64 = 0
+        while self._key_goes_on():
+            if not read_whole(skip_original(self.ahead.value), address(whole)):
+                return False
+            if not self.adds:
+                whole = min(result[0], whole) if self.combiner is min else max(result[0], whole)
+            elif add_overflows(result[0], whole, address(whole)):
+                return False
+            result[0] = whole
+            self.ahead = self.stream.next()
+        return True
+
+    @cfunc
+    @exceptval(-1)
+    def _fold_objects(self, first: object) -> Done:
+        has_original: Flag = self.value.size > 0
+        try:
+            self.codec.write(self.value, self._combine_rest(first))
+        except BaseException as error:
+            original: Ptr = self.value.data if has_original else self.key.data
+            blame_key(error, first_form(self.key.data, original, self.codec))
+
+    @cfunc
+    def _combine_rest(self, first: object) -> object:
+        partials: list[Any] = []
+        batch: list[Any] = [first]
+        batches: Size = 0
+        size: Size = 0
+        while self._key_goes_on():
+            if size >= BATCH_BYTES:
+                batches += 1
+                self._add_partial(partials, self.combiner(batch), batches)
+                batch, size = [], 0
+            batch.append(self.codec.read(self.ahead.value))
+            size += max(self.ahead.value_size, 64)
+            self.ahead = self.stream.next()
+        combined = self.combiner(batch)
+        return self.combiner([*partials, combined]) if partials else combined
+
+    @cfunc
+    @exceptval(-1)
+    def _add_partial(self, partials: list[Any], partial: object, batches: Size) -> Done:
+        """Combine the newest partial results as a counter carries: at 16 batches, 256, ..."""
+        partials.append(partial)
+        while batches % PARTIALS == 0:
+            start: Size = len(partials) - PARTIALS
+            partials[start:] = [self.combiner(partials[start:])]
+            batches //= PARTIALS

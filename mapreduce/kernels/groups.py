@@ -1,0 +1,100 @@
+"""Cuts a sorted stream into one group of values for each key, and drives a user's reducer."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cython import NULL, cclass, final
+from cython.cimports.libc.string import memcmp
+from cython.cimports.mapreduce.kernels.keys import first_form
+from cython.cimports.mapreduce.kernels.machine import Flag, Size
+from cython.cimports.mapreduce.kernels.mapping import produced
+from cython.cimports.mapreduce.kernels.memory import Buffer
+from cython.cimports.mapreduce.kernels.parts import Part
+from cython.cimports.mapreduce.kernels.records import Stream
+from cython.cimports.mapreduce.kernels.values import Codec
+
+from mapreduce.blame import blame_key
+from mapreduce.errors import RecordError
+
+
+class Groups:
+    """A group's first record has no sort suffix: if the values have, it is a `marked` key."""
+
+    group: Buffer  # the current key, encoded; empty before the first
+    number: Size  # of the current group
+
+    def __init__(self, stream: Stream, codec: Codec, marked: Flag) -> None:
+        self.stream, self.codec, self.marked = stream, codec, marked
+        self.group, self.record = Buffer(), stream.next()
+
+    def advance(self) -> Flag:
+        """Move to the next group, past any values that were left unread. Say if there is one."""
+        while self.number and self.has_value():
+            self.record = self.stream.next()
+        self.number += 1
+        if not self.record:
+            return False
+        self.group.size = 0
+        self.group.append(self.record.key, self.record.key_size)
+        return True
+
+    def key(self) -> object:
+        """Return the group's key; this must come before any value is taken."""
+        key = first_form(self.record.key, self.record.value, self.codec)
+        while self.marked and self.has_value() and self.record.key_size == self.group.size:
+            self.record = self.stream.next()
+        return key
+
+    def has_value(self) -> Flag:
+        return (
+            self.record != NULL
+            and self.record.key_size >= self.group.size
+            and memcmp(self.record.key, self.group.data, self.group.size) == 0
+        )
+
+    def take_value(self) -> object:
+        value = self.codec.read(self.record.value)
+        self.record = self.stream.next()
+        return value
+
+    def values(self) -> object:
+        values: Values = Values.__new__(Values)
+        values.groups, values.number = self, self.number
+        return values
+
+
+@final
+@cclass
+class Values:
+    """The values of one key: a one-pass stream."""
+
+    groups: Groups
+    number: Size
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        if self.groups.number != self.number:
+            raise RecordError("an earlier key's values are gone; keep them with list(values)")
+        if not self.groups.has_value():
+            raise StopIteration
+        return self.groups.take_value()
+
+    def __reduce__(self) -> Any:
+        raise RecordError("values is a one-pass stream, not a record; write list(values)")
+
+
+def reduce_groups(groups: Groups, reducer: Callable[[Any, Any], Any] | None, part: Part) -> None:
+    """Write what `reducer` yields for each group; with no reducer, the key and its one value."""
+    key = None
+    while groups.advance():
+        try:
+            key = groups.key()
+            if reducer is None:
+                part.write((key, groups.take_value()))
+            else:
+                for output in produced(reducer(key, groups.values()), "reducer"):
+                    part.write(output)
+        except BaseException as error:
+            blame_key(error, key)

@@ -1,0 +1,286 @@
+"""The one encoding of keys: equal keys get equal bytes, and the bytes sort as the keys do.
+
+No encoding is a prefix of another, so a sort suffix can simply follow its group key.
+
+    number   2 * floor(x), plus 1 if there is a fraction, in as few big-endian bytes as the tag
+             says; with a fraction, the float's own bits follow, flipped so that they sort
+    str      UTF-8 with 1 added to each byte, then END
+    bytes    with 0 as 1 1 and 1 as 1 2, then END
+    date     the number of its day; a datetime, of its microsecond
+    tuple    its items, then END
+"""
+
+from typing import Any
+
+import cython
+from cython import address, cast, cfunc, declare, exceptval, inline
+from cython.cimports.libc.math import floor, isinf, isnan
+from cython.cimports.libc.string import memchr, memcpy, strlen
+from cython.cimports.mapreduce.kernels.keys import (
+    AWARE_TIME,
+    BINARY,
+    DATE,
+    END,
+    HUGE_NEGATIVE,
+    HUGE_POSITIVE,
+    MINUS_INFINITY,
+    NEGATIVE,
+    NO_KEY,
+    NOT_A_NUMBER,
+    PLUS_INFINITY,
+    POSITIVE,
+    SEQUENCE,
+    STRING,
+)
+from cython.cimports.mapreduce.kernels.machine import (
+    TOP_BIT,
+    Done,
+    Flag,
+    Number,
+    Ptr,
+    Size,
+    ascii_data,
+    f64,
+    i64,
+    is_ascii,
+    leading_zeros,
+    new_text,
+    swap_bytes,
+    u8,
+    u64,
+)
+from cython.cimports.mapreduce.kernels.memory import Buffer
+from cython.cimports.mapreduce.kernels.values import ORIGINAL, Codec, fits_whole
+
+from mapreduce import keytypes
+from mapreduce.errors import RecordError
+
+DEEPEST = declare(cython.const[cython.int], 100)
+
+
+def write_key(out: Buffer, key: object) -> Flag:
+    """Append the encoding of `key`, and say whether reading it gives back the very same form."""
+    return _write(out, key, 0)
+
+
+@cfunc
+def _write(out: Buffer, key: Any, depth: cython.int) -> Flag:
+    if type(key) is str:
+        _write_text(out, key)
+    elif type(key) is int:
+        _write_int(out, key)
+    elif type(key) is tuple:
+        return _write_tuple(out, key, depth + 1)
+    elif type(key) is float:
+        return _write_float(out, key)
+    elif type(key) is bytes:
+        out.append_byte(BINARY)
+        out.append_bytes(key.replace(b"\1", b"\1\2").replace(b"\0", b"\1\1"))
+        out.append_byte(END)
+    elif key is None:
+        out.append_byte(NO_KEY)
+    elif type(key) is bool:
+        _write_doubled(out, 2 if key else 0)
+        return False
+    elif type(key) in keytypes.MOMENTS:
+        kind, number, exact = keytypes.number_moment(key)
+        out.append_byte(DATE + kind)
+        _write_int(out, number)
+        return exact
+    else:
+        plain, exact = keytypes.plain_key(key)
+        return _write(out, plain, depth) and exact
+    return True
+
+
+@cfunc
+def _write_tuple(out: Buffer, key: tuple[object, ...], depth: cython.int) -> Flag:
+    if depth > DEEPEST:
+        raise RecordError(f"a key's tuples nest more than {DEEPEST} deep")
+    exact: Flag = True
+    out.append_byte(SEQUENCE)
+    for item in key:
+        exact &= _write(out, item, depth)
+    out.append_byte(END)
+    return exact
+
+
+@cfunc
+@inline
+def _write_text(out: Buffer, key: str) -> Done:
+    if is_ascii(key):
+        _write_raised(out, ascii_data(key), len(key))
+    else:
+        encoded: bytes = key.encode("utf-8", "surrogatepass")
+        _write_raised(out, encoded, len(encoded))
+
+
+@cfunc
+@inline
+def _write_raised(out: Buffer, data: Ptr, size: Size) -> Done:
+    index: Size
+    at: Ptr = out.extend(size + 2)
+    at[0] = STRING
+    for index in range(size):
+        at[index + 1] = data[index] + 1
+    at[size + 1] = END
+
+
+@cfunc
+def _write_int(out: Buffer, key: Any) -> Done:
+    whole: i64 = 0
+    if fits_whole(key, address(whole)) and whole >> 62 == whole >> 63:
+        return _write_doubled(out, 2 * whole)
+    size = (key.bit_length() + 8) // 8
+    out.append_byte(HUGE_NEGATIVE if key < 0 else HUGE_POSITIVE)
+    if key < 0:
+        # Longer negative numbers sort first, and among equally long ones the lower.
+        out.append_bytes((~size).to_bytes(4, signed=True) + key.to_bytes(size, signed=True))
+    else:
+        out.append_bytes(size.to_bytes(4) + key.to_bytes(size))
+
+
+@cfunc
+@inline
+def _write_doubled(out: Buffer, doubled: i64) -> Done:
+    magnitude: u64 = ~doubled if doubled < 0 else doubled
+    size: Size = 8 - leading_zeros(magnitude | 1) // 8
+    digits: u64 = swap_bytes(cast(u64, doubled) << 64 - 8 * size)
+    at: Ptr = out.extend(1 + size)
+    at[0] = NEGATIVE - size if doubled < 0 else POSITIVE + size
+    memcpy(at + 1, address(digits), 8)
+
+
+@cfunc
+def _write_float(out: Buffer, key: f64) -> Flag:
+    number: Number
+    if isnan(key) or isinf(key):
+        out.append_byte(
+            NOT_A_NUMBER if isnan(key) else PLUS_INFINITY if key > 0 else MINUS_INFINITY
+        )
+        return True
+    if key == floor(key):
+        _write_int(out, int(cast(object, key)))
+        return False
+    _write_doubled(out, 2 * cast(i64, floor(key)) + 1)
+    number.real = key
+    bits: u64 = swap_bytes(~number.whole if key < 0 else number.whole ^ TOP_BIT)
+    out.append(cast(Ptr, address(bits)), 8)
+    return True
+
+
+def key_size(key: Ptr, size: Size) -> Size:
+    """Return the size of the first key in `size` bytes, or all of them if it is cut short."""
+    at: Size = 0
+    open_tuples: Size = 0
+    while at < size:
+        tag: u8 = key[at]
+        at += 1 + _size_after_tag(key + at, size - at - 1)
+        open_tuples += (tag == SEQUENCE) - (tag == END)
+        if not open_tuples and not DATE <= tag <= AWARE_TIME:
+            break
+    return min(at, size)
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _size_after_tag(at: Ptr, left: Size) -> Size:
+    tag: u8 = at[0]
+    if tag in (STRING, BINARY):
+        end: Ptr = cast(Ptr, memchr(at + 1, END, left))
+        return end - at if end else left
+    if tag in (HUGE_NEGATIVE, HUGE_POSITIVE):
+        length: cython.uint = cast(cython.uint, at[1]) << 24 | at[2] << 16 | at[3] << 8 | at[4]
+        return 4 + cast(Size, length if tag == HUGE_POSITIVE else ~length)
+    if HUGE_NEGATIVE < tag < HUGE_POSITIVE:
+        size: Size = NEGATIVE - tag if tag < POSITIVE else tag - POSITIVE
+        return size + 8 * (at[size] & 1)
+    return 0
+
+
+def first_form(key: Ptr, value: Ptr, codec: Codec) -> object:
+    """Return a record's key in the form that the mapper gave it."""
+    return codec.read_original(value) if value[0] == ORIGINAL else read_key(key)
+
+
+def read_key(key: Ptr) -> object:
+    return _read(address(key))
+
+
+@cfunc
+def _read(cursor: cython.pointer[Ptr]) -> object:
+    at: Ptr = cursor[0]
+    tag: u8 = at[0]
+    cursor[0] += 1
+    if tag in (STRING, BINARY):
+        size: Size = strlen(cast(cython.p_char, at + 1))
+        cursor[0] += size + 1
+        return _read_text(at + 1, size) if tag == STRING else _read_bytes(at + 1, size)
+    if HUGE_NEGATIVE <= tag <= HUGE_POSITIVE:
+        cursor[0] += _size_after_tag(at, 0)
+        return _read_number(at, cursor[0] - at - 1)
+    if tag == SEQUENCE:
+        items = []
+        while cursor[0][0] != END:
+            items.append(_read(cursor))
+        cursor[0] += 1
+        return tuple(items)
+    if tag >= DATE:
+        return keytypes.moment_of(tag - DATE, _read(cursor))
+    if tag == NO_KEY:
+        return None
+    return float("nan" if tag == NOT_A_NUMBER else "inf" if tag == PLUS_INFINITY else "-inf")
+
+
+@cfunc
+def _read_text(at: Ptr, size: Size) -> object:
+    index: Size
+    text = new_text(size, 127)
+    data: Ptr = ascii_data(text)
+    seen: u8 = 0
+    for index in range(size):
+        data[index] = at[index] - 1
+        seen |= at[index] - 1
+    # If it is not ASCII after all, the string has only served as a buffer.
+    return text if seen < 128 else data[:size].decode("utf-8", "surrogatepass")
+
+
+@cfunc
+def _read_bytes(at: Ptr, size: Size) -> object:
+    # In the encoding a 1 always opens a pair, so neither replacement can match across two.
+    return b"\0".join([part.replace(b"\1\2", b"\1") for part in at[:size].split(b"\1\1")])
+
+
+@cfunc
+def _read_number(at: Ptr, size: Size) -> object:
+    bits: u64 = 0
+    number: Number
+    tag: u8 = at[0]
+    if tag in (HUGE_NEGATIVE, HUGE_POSITIVE):
+        return int.from_bytes(at[5 : size + 1], signed=True)
+    if size > 8:
+        memcpy(address(bits), at + 1 + size - 8, 8)
+        number.whole = ~swap_bytes(bits) if tag < POSITIVE else swap_bytes(bits) ^ TOP_BIT
+        return number.real
+    memcpy(address(bits), at + 1, 8)
+    if tag < POSITIVE:
+        return ~cast(i64, ~swap_bytes(bits) >> 64 - 8 * size) >> 1
+    return cast(i64, swap_bytes(bits) >> 64 - 8 * size) >> 1
+
+
+def encode(key: object) -> bytes:
+    out: Buffer = Buffer()
+    write_key(out, key)
+    return out.data[: out.size]
+
+
+def decode(encoded: bytes) -> object:
+    padded: bytes = encoded + bytes(16)
+    return read_key(padded)
+
+
+def group_of(encoded: bytes) -> bytes:
+    """Return a record's key, or the start of one, without its sort suffix."""
+    padded: bytes = encoded + bytes(16)
+    return encoded[: key_size(padded, len(encoded))]

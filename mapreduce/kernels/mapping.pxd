@@ -1,0 +1,1 @@
+cdef object produced(object result, str role)

@@ -1,0 +1,8 @@
+from mapreduce.kernels.machine cimport *
+
+ctypedef struct Entry:
+    u64 prefix
+    Ptr record
+ctypedef Entry* Entries
+
+cdef Done sort_entries(Entries entries, Entries spare, Size count, Size depth) except -1

@@ -1,0 +1,84 @@
+"""The combining table in front of the collector, and when to drain or bypass it."""
+
+import cython
+from cython import address, declare
+from cython.cimports.mapreduce.kernels.machine import Done, Number, Ptr, Size, Spans, prefetch, u8
+from cython.cimports.mapreduce.kernels.records import Record, Sink
+from cython.cimports.mapreduce.kernels.table import ADD_REAL, Slots, Table
+from cython.cimports.mapreduce.kernels.values import write_real, write_whole
+
+# Past this many slots the table is out of the CPU's cache, and grows only if keys repeat.
+CACHED_SLOTS = declare(cython.const[Size], 1 << 19)
+# A bypass lasts for this many times the keys that the table held, so trying again costs little.
+BYPASS_ROUNDS = declare(cython.const[Size], 32)
+
+
+class Tally:
+    """Combines numbers by key, and passes the results to `sink` as records."""
+
+    added: Size  # keys since the last drain
+    bypass: Size  # keys that are still to go straight to the sink; the table is empty meanwhile
+
+    def __init__(self, memory: Size, sink: Sink) -> None:
+        self.table, self.sink = Table(memory), sink
+
+    def add(self, text: Ptr, spans: Spans, numbers: cython.pointer[Number], count: Size) -> Done:
+        """Add up to `BATCH` keys, each with its number, or with 1 if `numbers` is NULL."""
+        index: Size
+        one: Number
+        size: Size = 0
+        for index in range(count):
+            size += spans[index].end - spans[index].start
+        if self.bypass <= 0 and not self.table.has_room(count, size):
+            self._make_room(count, size)
+        if self.bypass <= 0:
+            self.table.add(text, spans, numbers, count)
+            self.added += count
+            return 0
+        one.whole = 1
+        for index in range(count):
+            span = spans[index]
+            self.keep(text + span.start, span.end - span.start, numbers[index] if numbers else one)
+        self.bypass -= count
+
+    def _make_room(self, count: Size, size: Size) -> Done:
+        held: Size = self.table.count
+        repeating: cython.bint = self.added >= held + held // 4
+        if repeating or self.table.capacity < CACHED_SLOTS:
+            if self.table.grow() and self.table.has_room(count, size):
+                return 0
+        self.start_bypass(0 if repeating else BYPASS_ROUNDS * held)
+        if not self.table.has_room(count, size):
+            self.bypass = max(self.bypass, count)
+
+    def start_bypass(self, keys: Size) -> Done:
+        """Drain the table, and leave it out for the next `keys` keys."""
+        self.drain()
+        self.bypass = keys
+
+    def drain(self) -> Done:
+        index: Size
+        size: Size = 0
+        table: Table = self.table
+        if not table.count:
+            return 0
+        for index in range(table.capacity):
+            slot: Slots = table.slots + index
+            if index + 32 < table.capacity:
+                prefetch(table.key_memory.data + cython.cast(cython.uint, slot[32].high))
+            if slot.high:
+                key: Ptr = table.key_of(slot, address(size))
+                self.keep(key, size, slot.number)
+        table.clear()
+        self.added = 0
+
+    def keep(self, key: Ptr, size: Size, number: Number) -> Done:
+        """Pass one key on."""
+        value: u8[32]
+        record: Record
+        record.key, record.key_size, record.value = key, size, value
+        if self.table.operation >= ADD_REAL:
+            record.value_size = write_real(value, number.real)
+        else:
+            record.value_size = write_whole(value, number.whole)
+        self.sink.add(address(record))

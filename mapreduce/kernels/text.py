@@ -1,0 +1,116 @@
+"""Scans of UTF-8 text: where it may be cut, and how many lines it has."""
+
+import cython
+from cython import address, cast, cfunc, exceptval, inline
+from cython.cimports.libc.string import memchr
+from cython.cimports.mapreduce.kernels.machine import Flag, Ptr, Size, u8, u32
+from cython.cimports.mapreduce.kernels.memory import start_of
+
+
+def read_character(at: Ptr, left: Size, character: cython.pointer[u32]) -> Size:
+    """Decode one character from up to `left` bytes. Return its width, or 0 if it is invalid."""
+    index: Size
+    code: u32 = at[0]
+    if code < 0x80:
+        character[0] = code
+        return 1
+    width: Size = 2 if code < 0xE0 else 3 if code < 0xF0 else 4
+    if code < 0xC2 or code > 0xF4 or width > left:
+        return 0
+    code &= 0x7F >> width
+    for index in range(1, width):
+        if at[index] & 0xC0 != 0x80:
+            return 0
+        code = code << 6 | at[index] & 0x3F
+    least: u32 = 0x80 if width == 2 else 0x800 if width == 3 else 0x10000
+    character[0] = code
+    return width if least <= code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF else 0
+
+
+def find_word_cut(view: memoryview, least: Size) -> Size:
+    """Return the first position from `least` on that follows a space, or -1."""
+    character: u32 = 0
+    at: Size
+    text: Ptr = start_of(view)
+    size: Size = len(view)
+    for at in range(max(least - 3, 0), size):
+        if 32 < text[at] < 0xC2:
+            continue
+        width: Size = read_character(text + at, size - at, address(character))
+        if width and at + width >= least and cast(cython.Py_UCS4, character).isspace():
+            if character != 13 or _is_lone_return(text, at, size):
+                return at + width
+    return -1
+
+
+def find_line_cut(view: memoryview, least: Size) -> Size:
+    """Return the first position from `least` on that follows a line end, or -1."""
+    text: Ptr = start_of(view)
+    size: Size = len(view)
+    at: Size = min(max(least - 1, 0), size)
+    feed: Ptr = cast(Ptr, memchr(text + at, 10, size - at))
+    end: Size = feed - text if feed else size
+    found: Ptr = cast(Ptr, memchr(text + at, 13, end - at))
+    if found and _is_lone_return(text, found - text, size):
+        return found - text + 1
+    return end + 1 if feed else -1
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _is_lone_return(text: Ptr, at: Size, size: Size) -> Flag:
+    """Say whether the CR at `at` is known not to be half of a CRLF."""
+    return at + 1 < size and text[at + 1] != 10
+
+
+def count_lines(view: memoryview | bytes) -> Size:
+    """Count the line ends: LF, CRLF and CR."""
+    index: Size
+    text: Ptr = start_of(view)
+    left: Size = len(view) - 1
+    lines: Size = left >= 0 and text[left] in (10, 13)
+    while left > 0:
+        # A count that fits in a byte lets the compiler do 16 bytes at once.
+        found: u8 = 0
+        for index in range(min(left, 240)):
+            found += (text[index] == 10) | (text[index] == 13) & (text[index + 1] != 10)
+        lines += found
+        text += min(left, 240)
+        left -= 240
+    return lines
+
+
+def find_row_cut(view: memoryview | bytes, delimiter: u8) -> Size:
+    """Return the end of the last whole CSV row, in text that starts with a row and ends a line.
+
+    As in the `csv` module, a quote opens a field only at its start.
+    """
+    text: Ptr = start_of(view)
+    size: Size = len(view)
+    at: Size = 0
+    cut: Size = 0
+    while True:
+        quote: Size = _find_quote(text, at, size)
+        end: Size = quote
+        while end > at and text[end - 1] not in (10, 13):
+            end -= 1
+        if end > at:
+            cut = end
+        if quote == size:
+            return cut
+        at = quote + 1
+        if quote == 0 or text[quote - 1] in (delimiter, 10, 13):
+            at = _find_quote(text, at, size) + 1
+            while at < size and text[at] == 34:  # a doubled quote stands for one
+                at = _find_quote(text, at + 1, size) + 1
+            if at > size:
+                return cut
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _find_quote(text: Ptr, at: Size, size: Size) -> Size:
+    found: Ptr = cast(Ptr, memchr(text + at, 34, size - at))
+    return found - text if found else size

@@ -1,0 +1,246 @@
+"""The superstep loop: merges a key range's vertices with their edges and their mail.
+
+state record   | the key's original form, if any | value | halted: u8 |
+edge record    | size of targets: u32 | targets, as encoded keys | edges, as the user gave them |
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
+from types import GeneratorType
+from typing import Any
+
+import cython
+from cython import NULL, address, cclass, cfunc, declare, exceptval, final
+from cython.cimports.libc.string import memcpy
+from cython.cimports.mapreduce.kernels.emit import Emitter
+from cython.cimports.mapreduce.kernels.groups import Groups
+from cython.cimports.mapreduce.kernels.keys import first_form, write_key
+from cython.cimports.mapreduce.kernels.machine import Done, Flag, Ptr, Size, u32
+from cython.cimports.mapreduce.kernels.memory import Buffer
+from cython.cimports.mapreduce.kernels.records import Record, RecordPtr, Sink, Stream, compare_keys
+from cython.cimports.mapreduce.kernels.values import Codec, skip_original
+
+from mapreduce.blame import blame_key
+from mapreduce.errors import RecordError
+
+MAILBOX_BYTES = declare(cython.const[Size], 1 << 22)  # each message counts for 64 at least
+
+
+def load_vertices(groups: Groups, states: Sink, edges: Sink) -> None:
+    """Split shuffled `(value, edges)` records into a stream of states and one of edges."""
+    state: Buffer = Buffer()
+    links: Buffer = Buffer()
+    key = None
+    while groups.advance():
+        try:
+            key = groups.key()
+            _start_state(state, groups.record.value)
+            value, targets = groups.take_value()
+            if groups.has_value():
+                raise RecordError("this vertex is in the graph more than once")
+            _add_state(
+                states, groups.group.data, groups.group.size, state, groups.codec, value, False
+            )
+            _write_edges(links, targets, groups.codec)
+            _add(edges, groups.group.data, groups.group.size, links)
+        except BaseException as error:
+            blame_key(error, key)
+
+
+@cfunc
+def _write_edges(out: Buffer, edges: Any, codec: Codec) -> Done:
+    out.size = 0
+    out.extend(4)
+    for target in edges:
+        write_key(out, target)
+    size: u32 = out.size - 4
+    memcpy(out.data, address(size), 4)
+    codec.write(out, edges)
+
+
+@cfunc
+def _start_state(state: Buffer, value: Ptr) -> Done:
+    state.size = 0
+    state.append(value, skip_original(value) - value)
+
+
+@cfunc
+def _add_state(
+    sink: Sink, key: Ptr, size: Size, state: Buffer, codec: Codec, value: object, halted: Flag
+) -> Done:
+    codec.write(state, value)
+    state.append_byte(halted)
+    _add(sink, key, size, state)
+
+
+@cfunc
+def _add(sink: Sink, key: Ptr, size: Size, value: Buffer) -> Done:
+    record: Record
+    record.key, record.key_size = key, size
+    record.value, record.value_size = value.data, value.size
+    sink.add(address(record))
+
+
+@final
+@cclass
+class Vertex:
+    """What `compute` is given. One object serves for every vertex of a task."""
+
+    key = declare(object, visibility="readonly")
+    value = declare(object, visibility="public")
+    superstep = declare(object, visibility="readonly")
+    totals = declare(object, visibility="readonly")
+    halted: Flag
+    targets: Ptr  # NULL if there are no edges
+    targets_size: u32
+    decoded_edges: object
+    codec: Codec
+    emitter: Emitter
+
+    @property
+    def edges(self) -> Any:
+        if self.decoded_edges is None:
+            at: Ptr = self.targets + self.targets_size
+            self.decoded_edges = self.codec.read(at) if self.targets else []
+        return self.decoded_edges
+
+    def send(self, key: object, message: object) -> None:
+        self.emitter.emit(key, message)
+
+    def send_all(self, message: object) -> None:
+        self.emitter.emit_to_all(self.targets, self.targets_size, message)
+
+    def halt(self) -> None:
+        self.halted = True
+
+    @cfunc
+    @exceptval(-1)
+    def _set_edges(self, record: RecordPtr) -> Done:
+        self.decoded_edges, self.targets, self.targets_size = None, NULL, 0
+        if record:
+            memcpy(address(self.targets_size), record.value, 4)
+            self.targets = record.value + 4
+
+
+@final
+@cclass
+class Superstep:
+    """Runs `compute` on each vertex that is awake or has mail, and writes all the new states."""
+
+    compute: Callable[[Any, Any], object]
+    default: Buffer  # the encoded value of a vertex that a message creates; empty if none may
+    vertex: Vertex
+    mail: Groups
+    edge_stream: Stream
+    edges: RecordPtr
+    states: Sink
+    state: Buffer
+    awake = declare(Size, visibility="readonly")
+
+    def __init__(
+        self,
+        compute: Callable[[Any, Any], object],
+        default: tuple[object, ...],
+        number: int,
+        totals: Mapping[str, float],
+        emitter: Emitter,
+    ) -> None:
+        self.compute, self.default, self.state = compute, Buffer(), Buffer()
+        self.vertex = Vertex()
+        self.vertex.superstep, self.vertex.totals = number, totals
+        self.vertex.emitter, self.vertex.codec = emitter, emitter.codec
+        for value in default:
+            emitter.codec.write(self.default, value)
+
+    def run(self, states: Stream, edges: Stream, mail: Groups, new_states: Sink) -> None:
+        self.mail, self.states = mail, new_states
+        self.edge_stream, self.edges = edges, edges.next()
+        state: RecordPtr = states.next()
+        has_mail: Flag = mail.advance()
+        while state or has_mail:
+            order: cython.int = compare_keys(state, mail.record) if state and has_mail else 0
+            if not state or order > 0:
+                self._create()
+            elif has_mail and order == 0:
+                self._visit(state, self._read_mail())
+            elif state.value[state.value_size - 1]:
+                new_states.add(state)
+            else:
+                self._visit(state, [])
+            with_state: Flag = state != NULL and order <= 0
+            if has_mail and order >= 0:
+                has_mail = mail.advance()
+            if with_state:
+                state = states.next()
+
+    @cfunc
+    @exceptval(-1)
+    def _create(self) -> Done:
+        state: Record
+        value: Buffer = Buffer()
+        if not self.default.size:
+            missing = RecordError("a message went to a missing vertex; default=VALUE creates it")
+            blame_key(missing, self.mail.key())
+        _start_state(value, self.mail.record.value)
+        value.append(self.default.data, self.default.size)
+        state.key, state.key_size = self.mail.group.data, self.mail.group.size
+        state.value = value.data
+        self._visit(address(state), self._read_mail())
+
+    @cfunc
+    def _read_mail(self) -> object:
+        messages = []
+        size: Size = 0
+        while self.mail.has_value():
+            if size > MAILBOX_BYTES:
+                return _Flood(messages, self.mail.values())
+            size += max(self.mail.record.value_size, 64)
+            messages.append(self.mail.take_value())
+        return messages
+
+    @cfunc
+    @exceptval(-1)
+    def _visit(self, state: RecordPtr, messages: object) -> Done:
+        vertex: Vertex = self.vertex
+        vertex.key = first_form(state.key, state.value, vertex.codec)
+        vertex.value, vertex.halted = vertex.codec.read(state.value), False
+        vertex._set_edges(self._find_edges(state))
+        try:
+            if type(self.compute(vertex, messages)) is GeneratorType:
+                raise RecordError("compute must not yield; call vertex.send or vertex.send_all")
+            _start_state(self.state, state.value)
+            _add_state(
+                self.states,
+                state.key,
+                state.key_size,
+                self.state,
+                vertex.codec,
+                vertex.value,
+                vertex.halted,
+            )
+        except BaseException as error:
+            blame_key(error, vertex.key)
+        finally:
+            vertex._set_edges(NULL)  # their bytes may go before the vertex object does
+        self.awake += not vertex.halted
+
+    @cfunc
+    def _find_edges(self, state: RecordPtr) -> RecordPtr:
+        while self.edges:
+            order: cython.int = compare_keys(self.edges, state)
+            if order >= 0:
+                return NULL if order else self.edges
+            self.edges = self.edge_stream.next()
+        return NULL
+
+
+class _Flood:
+    """More messages than a list should hold, to be read once."""
+
+    def __init__(self, first: list[Any], rest: Iterator[Any]) -> None:
+        self._unread = [chain(first, rest)]
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self._unread:
+            raise RecordError("so many messages can be read only once; give the job a combiner")
+        return self._unread.pop()

@@ -1,0 +1,46 @@
+"""Compiles the kernels; everything else about the package is in pyproject.toml."""
+
+import os
+import runpy
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+KERNELS = Path("mapreduce/kernels")
+stamp = runpy.run_path("mapreduce/stamp.py")
+DIRECTIVES = {
+    "language_level": 3,
+    "auto_pickle": False,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "binding": False,
+}
+# The loops need -O3 to be vectorised, but a level that the builder asks for wins.
+FLAGS = [] if "-O" in os.environ.get("CFLAGS", "") else ["-O3", "-g0"]
+
+
+class BuildKernels(build_ext):
+    """Builds on all cores, and stamps the result with the sources that it came from."""
+
+    def run(self) -> None:
+        self.parallel = os.cpu_count()
+        super().run()
+        built = Path(self.get_ext_fullpath(self.extensions[0].name)).parent
+        (built / stamp["NAME"]).write_text(stamp["fingerprint"](KERNELS))
+
+
+extensions = [
+    Extension(
+        f"mapreduce.kernels.{source.stem}",
+        [str(source)],
+        extra_compile_args=[*FLAGS, "-fno-strict-aliasing"],
+    )
+    for source in sorted(KERNELS.glob("[!_]*.py"))
+]
+setup(
+    ext_modules=cythonize(extensions, build_dir="build", compiler_directives=DIRECTIVES),
+    cmdclass={"build_ext": BuildKernels},
+)
