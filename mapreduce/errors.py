@@ -1,8 +1,13 @@
 """The errors that the engine raises. Each message gives the cause, the place and the remedy."""
 
 import importlib
+import re
 import reprlib
+from collections.abc import Collection
 from types import ModuleType
+
+# With the marks that reorder text, and surrogates, which cannot be printed.
+_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 class Error(Exception):
@@ -32,9 +37,9 @@ class TooLarge(RecordError):
 class BadWord(RecordError):
     """A word cannot be counted. Words are checked once combined, when their place is gone."""
 
-    def __init__(self, word: bytes, reason: str) -> None:
-        super().__init__(word, reason)
-        self.word, self.reason = word, reason
+
+class OutputClosed(Error):
+    """Whoever read the output has stopped, as `head` does."""
 
 
 def shorten(value: object) -> str:
@@ -55,3 +60,31 @@ def require(module: str, extra: str) -> ModuleType:
 
 def missing_extra(module: str, extra: str) -> Error:
     return Error(f"this needs {module}; in the mapreduce checkout, run: pip install '.[{extra}]'")
+
+
+def warn(message: str) -> None:
+    """Report something that does not fail the job: on stderr, unless logging is set up."""
+    import logging
+
+    logging.getLogger("mapreduce").warning("mr: %s", printable(message))
+
+
+def printable(text: str) -> str:
+    """Return `text` with control characters escaped, all but tabs and line feeds."""
+    return re.sub(_CONTROLS, lambda control: ascii(control[0])[1:-1], text)
+
+
+def check_whole(name: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
+        raise UsageError(f"{name} must be a whole number from {least} up, not {shorten(value)}")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {shorten(value)}")
+
+
+def check_functions(**functions: object) -> None:
+    for name, function in functions.items():
+        if function is not None and not callable(function):
+            raise UsageError(f"{name} must be a function, not {shorten(function)}")

@@ -27,12 +27,12 @@ SORT_BYTES = declare(cython.const[Size], 32)  # two entries for each record
 
 
 class Collector(Sink):
-    """Calls `spill` with each sorted load of up to `capacity` bytes; equal keys keep their order."""
+    """Calls `spill(records, size)` with each sorted load. Equal keys keep their order."""
 
     size: Size
     count: Size
 
-    def __init__(self, capacity: Size, limit: Size, spill: Callable[[Stream], object]) -> None:
+    def __init__(self, capacity: Size, limit: Size, spill: Callable[[Stream, int], object]) -> None:
         self.arena = Arena(max(capacity, limit + SORT_BYTES) + LONG_HEADER + 2 * PADDING)
         self.capacity, self.limit, self.spill = capacity, limit, spill
 
@@ -48,9 +48,8 @@ class Collector(Sink):
     def flush(self) -> None:
         """Sort and spill whatever is held."""
         if self.count:
-            load = _Sorted(self.arena, self.size, self.count)
+            self.spill(_Sorted(self.arena, self.size, self.count), self.size)
             self.size = self.count = 0
-            self.spill(load)
 
 
 @final

@@ -67,8 +67,37 @@ class Jsonl(Form):
 
 @final
 @cclass
+class LineText(Form):
+    """What a command printed, many lines at a time, unchanged."""
+
+    @cfunc
+    @exceptval(-1)
+    def write(self, out: Buffer, record: Any) -> Done:
+        out.append_bytes(record)
+
+
+@final
+@cclass
+class LineJsonl(Form):
+    """The same, with each line as a JSON string."""
+
+    @cfunc
+    @exceptval(-1)
+    def write(self, out: Buffer, record: Any) -> Done:
+        for line in record.decode("utf-8", "surrogateescape").removesuffix("\n").split("\n"):
+            write_json(out, line, 0)
+            out.append_byte(10)
+
+
+@final
+@cclass
 class WordTsv(Form):
     """`word<TAB>count`, with the word unchanged. No word holds a line end, so this reads back."""
+
+    @cfunc
+    @exceptval(-1)
+    def write(self, out: Buffer, record: Any) -> Done:
+        out.append_text(f"{record[0]}\t{record[1]}\n", "strict")
 
     @cfunc
     @exceptval(-1)

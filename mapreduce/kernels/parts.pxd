@@ -9,7 +9,7 @@ cdef class Part(Sink):
     cdef Size chunk_size
     cdef object write_chunk
     cdef Part twin
-    cdef readonly Size records
-    cdef Done write(self, object record) except? -1
+    cdef Size records
+    cpdef Done write(self, object record) except? -1
     cdef Done add(self, RecordPtr record) except? -1
-    cdef Done _count(self) except? -1
+    cdef Done _count(self, Size records) except? -1

@@ -44,9 +44,9 @@ class Tally:
     def _make_room(self, count: Size, size: Size) -> Done:
         held: Size = self.table.count
         repeating: cython.bint = self.added >= held + held // 4
-        if repeating or self.table.capacity < CACHED_SLOTS:
-            if self.table.grow() and self.table.has_room(count, size):
-                return 0
+        may_grow: cython.bint = repeating or self.table.capacity < CACHED_SLOTS
+        if may_grow and self.table.grow() and self.table.has_room(count, size):
+            return 0
         self.start_bypass(0 if repeating else BYPASS_ROUNDS * held)
         if not self.table.has_room(count, size):
             self.bypass = max(self.bypass, count)

@@ -1,7 +1,10 @@
-"""Scans of UTF-8 text: where it may be cut, and how many lines it has."""
+"""Scans of UTF-8 text: where it may be cut, and what lines it has."""
+
+from typing import Any
 
 import cython
 from cython import address, cast, cfunc, exceptval, inline
+from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
 from cython.cimports.libc.string import memchr
 from cython.cimports.mapreduce.kernels.machine import Flag, Ptr, Size, u8, u32
 from cython.cimports.mapreduce.kernels.memory import start_of
@@ -37,9 +40,13 @@ def find_word_cut(view: memoryview, least: Size) -> Size:
         if 32 < text[at] < 0xC2:
             continue
         width: Size = read_character(text + at, size - at, address(character))
-        if width and at + width >= least and cast(cython.Py_UCS4, character).isspace():
-            if character != 13 or _is_lone_return(text, at, size):
-                return at + width
+        is_space: Flag = width and cast(cython.Py_UCS4, character).isspace()
+        if (
+            is_space
+            and at + width >= least
+            and (character != 13 or _is_lone_return(text, at, size))
+        ):
+            return at + width
     return -1
 
 
@@ -48,12 +55,11 @@ def find_line_cut(view: memoryview, least: Size) -> Size:
     text: Ptr = start_of(view)
     size: Size = len(view)
     at: Size = min(max(least - 1, 0), size)
-    feed: Ptr = cast(Ptr, memchr(text + at, 10, size - at))
-    end: Size = feed - text if feed else size
-    found: Ptr = cast(Ptr, memchr(text + at, 13, end - at))
-    if found and _is_lone_return(text, found - text, size):
-        return found - text + 1
-    return end + 1 if feed else -1
+    feed: Size = _find(text, at, size, 10)
+    carriage_return: Size = _find(text, at, feed, 13)
+    if carriage_return < feed and _is_lone_return(text, carriage_return, size):
+        return carriage_return + 1
+    return feed + 1 if feed < size else -1
 
 
 @cfunc
@@ -81,6 +87,31 @@ def count_lines(view: memoryview | bytes) -> Size:
     return lines
 
 
+def split_lines(view: memoryview, errors: str | None, keep_ends: Flag) -> list[Any]:
+    """Return the lines, decoded with the handler `errors`; with none, as bytes."""
+    lines: list[Any] = []
+    handler: bytes = (errors or "").encode()
+    text: Ptr = start_of(view)
+    size: Size = len(view)
+    at: Size = 0
+    feed: Size = -1
+    carriage_return: Size = -1
+    while at < size:
+        if feed < at:
+            feed = _find(text, at, size, 10)
+        if carriage_return < at:
+            carriage_return = _find(text, at, size, 13)
+        end: Size = min(feed, carriage_return)
+        after: Size = min(end + 1 + (feed == end + 1), size)
+        line = cast(cython.p_char, text + at)
+        length: Size = (after if keep_ends else end) - at
+        lines.append(
+            line[:length] if errors is None else PyUnicode_DecodeUTF8(line, length, handler)
+        )
+        at = after
+    return lines
+
+
 def find_row_cut(view: memoryview | bytes, delimiter: u8) -> Size:
     """Return the end of the last whole CSV row, in text that starts with a row and ends a line.
 
@@ -91,7 +122,7 @@ def find_row_cut(view: memoryview | bytes, delimiter: u8) -> Size:
     at: Size = 0
     cut: Size = 0
     while True:
-        quote: Size = _find_quote(text, at, size)
+        quote: Size = _find(text, at, size, 34)
         end: Size = quote
         while end > at and text[end - 1] not in (10, 13):
             end -= 1
@@ -101,9 +132,9 @@ def find_row_cut(view: memoryview | bytes, delimiter: u8) -> Size:
             return cut
         at = quote + 1
         if quote == 0 or text[quote - 1] in (delimiter, 10, 13):
-            at = _find_quote(text, at, size) + 1
+            at = _find(text, at, size, 34) + 1
             while at < size and text[at] == 34:  # a doubled quote stands for one
-                at = _find_quote(text, at + 1, size) + 1
+                at = _find(text, at + 1, size, 34) + 1
             if at > size:
                 return cut
 
@@ -111,6 +142,7 @@ def find_row_cut(view: memoryview | bytes, delimiter: u8) -> Size:
 @cfunc
 @inline
 @exceptval(check=False)
-def _find_quote(text: Ptr, at: Size, size: Size) -> Size:
-    found: Ptr = cast(Ptr, memchr(text + at, 34, size - at))
+def _find(text: Ptr, at: Size, size: Size, byte: u8) -> Size:
+    """Return where `byte` next occurs, or `size`."""
+    found: Ptr = cast(Ptr, memchr(text + at, byte, size - at))
     return found - text if found else size

@@ -1,0 +1,1 @@
+"""The `mr` command: its options, and all that prints or exits."""

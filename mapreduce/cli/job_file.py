@@ -1,0 +1,44 @@
+"""Loads the functions of `mr run JOB.py`."""
+
+import os
+import runpy
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+from mapreduce.blame import blame
+from mapreduce.cli.launch import source_of
+from mapreduce.errors import Error, UsageError
+from mapreduce.inputs.sources import Source, items
+
+_MISNAMED = {"map": "mapper", "reduce": "reducer", "combine": "combiner"}
+
+
+def load(path: str) -> dict[str, Any]:
+    """Run the file as a module, with its folder importable, and return its names."""
+    if not os.path.isfile(path):
+        raise Error(f"cannot read the job {path}: no such file")
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
+    try:
+        with redirect_stdout(sys.stderr):  # stdout is for the job's output
+            names = runpy.run_path(path, run_name="__job__")
+    except BaseException as error:
+        blame(error, path)
+    for wrong, right in _MISNAMED.items():
+        # `from functools import reduce` is no slip.
+        if right not in names and getattr(names.get(wrong), "__module__", None) == "__job__":
+            raise UsageError(f"{path} defines {wrong}; name it {right}")
+    if not any(names.get(name) for name in _MISNAMED.values()):
+        raise UsageError(f"{path} defines no mapper, reducer or combiner")
+    return names
+
+
+def source_for(reader: Any, inputs: tuple[str, ...], reading: dict[str, Any]) -> Source[Any]:
+    """Read with the job's own `reader`, unless the command line names a format."""
+    if reader is None or "input_format" in reading:
+        return source_of(inputs, reading)
+    try:
+        source = reader(list(inputs), **reading)
+    except Exception as error:
+        blame(error, "reader")
+    return source if isinstance(source, Source) else items(source)

@@ -1,0 +1,65 @@
+"""The options that every command takes."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+PATH = click.Path(readable=False)  # completes as a path; the engine checks it, and knows URLs
+
+_INPUT = [
+    click.option(
+        "--input-format",
+        type=click.Choice(["text", "files", "jsonl", "csv", "parquet"]),
+        help="How to read the input. Default: text; with --field, by extension.",
+    ),
+    click.option("--field", metavar="NAME", help="Read one column, or a field such as user.name."),
+    click.option("--encoding", metavar="NAME", help="The input's encoding. Default: UTF-8."),
+    click.option(
+        "--errors",
+        type=click.Choice(["strict", "replace"]),
+        help="Fail at undecodable bytes (the default), or replace them.",
+    ),
+    click.option(
+        "--skip-bad", type=click.IntRange(0), metavar="N", help="Let N malformed records pass."
+    ),
+]
+_OUTPUT = [
+    click.option(
+        "-o",
+        "--output",
+        type=PATH,
+        help="A file, or FOLDER/ for parts. Its extension picks the format and the compression.",
+    ),
+    click.option("--format", type=click.Choice(["tsv", "jsonl"]), help="The output's format."),
+]
+_SETTINGS = [
+    click.option(
+        "-j",
+        "--workers",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Worker processes. Default: one for each CPU.",
+    ),
+    click.option(
+        "-m",
+        "--memory",
+        metavar="SIZE",
+        help="For the whole job, such as 512M. Default: half of what is available.",
+    ),
+    click.option("--scratch", type=PATH, metavar="DIR", help="Where intermediate files go."),
+    click.option("--cluster", metavar="ADDRESS", help="Run on a Dask scheduler's workers."),
+    click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary."),
+    click.option("--stats", type=PATH, metavar="FILE.json", help="Write the job's figures."),
+    click.option("--report", type=PATH, metavar="FILE.html", help="Write a page about the job."),
+]
+READING = ("input_format", "field", "encoding", "errors", "skip_bad")
+
+inputs = click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
+
+
+def common(command: F) -> F:
+    for option in reversed(_INPUT + _OUTPUT + _SETTINGS):
+        command = option(command)
+    return command

@@ -1,0 +1,68 @@
+"""What a user's function can ask of the task that runs it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from mapreduce.errors import Error, RecordError, shorten
+
+
+class TaskContext:
+    def __init__(self) -> None:
+        self.counters: defaultdict[str, float] = defaultdict(int)
+        self.path: str | None = None
+
+
+# Dask runs several tasks in one process, each on its thread.
+_current: ContextVar[TaskContext | None] = ContextVar("task", default=None)
+_running: list[TaskContext] = []
+
+
+@contextmanager
+def entered(task: TaskContext) -> Iterator[None]:
+    token = _current.set(task)
+    _running.append(task)
+    try:
+        yield
+    finally:
+        _running.remove(task)
+        _current.reset(token)
+
+
+def counter(name: str, amount: float = 1) -> None:
+    """Add `amount` to one of the job's counters.
+
+    Outside a job this does nothing, so that a mapper can be tried out by calling it.
+    """
+    if type(amount) is not int and type(amount) is not float:
+        amount = _as_number(amount)
+    if not isinstance(name, str):
+        raise RecordError(f"a counter's name must be a str, not {shorten(name)}")
+    if task := _current.get() or _task_of_other_thread():
+        task.counters[name] += amount
+
+
+def input_path() -> str:
+    """Return the file that the mapper's current record comes from."""
+    task = _current.get() or _task_of_other_thread()
+    if task is None:
+        raise Error("mr.input_path() works only inside a mapper")
+    if task.path is None:
+        raise RecordError("mr.input_path() works only in a mapper whose records come from files")
+    return task.path
+
+
+def _task_of_other_thread() -> TaskContext | None:
+    """Return the task for a thread that the user's function started."""
+    if len(_running) > 1:
+        raise Error("start this thread with contextvars.copy_context().run, so it knows its task")
+    return _running[0] if _running else None
+
+
+def _as_number(amount: object) -> float:
+    if hasattr(amount, "__index__"):
+        return int(amount.__index__())
+    if hasattr(amount, "__float__"):
+        return float(amount.__float__())
+    raise RecordError(f"a counter's amount must be a number, not {shorten(amount)}")

@@ -1,0 +1,1 @@
+"""The pipeline that every kind of job runs on. `driver.py` is the place to start reading."""

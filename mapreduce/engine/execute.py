@@ -1,0 +1,123 @@
+"""A job from start to finish."""
+
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing, suppress
+from itertools import chain
+from typing import Any, NamedTuple
+
+from mapreduce.engine.driver import Driver
+from mapreduce.engine.interrupts import guarded
+from mapreduce.engine.job import Forms, Job
+from mapreduce.engine.ledger import Ledger
+from mapreduce.engine.session import Session
+from mapreduce.engine.settings import Options
+from mapreduce.errors import Error, UsageError, warn
+from mapreduce.inputs.plans import Plan
+from mapreduce.inputs.sources import Source
+from mapreduce.outputs import open_target
+from mapreduce.outputs.targets import Target
+from mapreduce.shuffle.pieces import Piece
+from mapreduce.storage import claims
+from mapreduce.storage.scratch import Scratch
+
+
+class Outcome(NamedTuple):
+    """A finished job's records, which last as long as `scratch`."""
+
+    pieces: list[Piece]
+    forms: Forms
+    classes: list[type]
+    scratch: Scratch
+    stats: dict[str, Any]
+
+
+def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outcome:
+    """Run a job. It ends with its whole output in place, or with an error and nothing changed."""
+    with guarded(options.is_last_act) as interrupts, ExitStack() as undo:
+        try:
+            ledger = Ledger(keeps_entries=options.report is not None)
+            plans = [source._plan(takes_text=job.cuts is not None) for source in sources]
+            target, stats_file, report_file = targets = _open_targets(job, plans, options, undo)
+            session = Session(job, sources, plans, options, ledger, undo)
+            for claim in filter(None, (opened.claim for opened in targets if opened)):
+                claims.link(session.scratch.path, claim)
+
+            driver = Driver(session)
+            outputs = job.drive(driver)
+            session.progress.begin("write", None)
+            written = driver.write(outputs, target) if target else 0
+        finally:
+            interrupts.hold()
+        if target:
+            target.publish()
+
+        # The job has succeeded. Whatever goes wrong from here on is only a warning.
+        session.progress.close()
+        pieces = [piece for output in outputs for piece in output[0]]
+        stats = ledger.stats(session.budget, sum(piece.records for piece in pieces), written)
+        outcome = Outcome(pieces, job.forms, list(session.classes.tokens), session.scratch, stats)
+        for skips in ledger.skips.values():
+            skips.announce()
+        _describe(job, outcome, ledger, stats_file, report_file)
+        _tidy(outcome, options.keeps_records)
+        return outcome
+
+
+def _open_targets(
+    job: Job, plans: list[Plan], options: Options, undo: ExitStack
+) -> list[Target | None]:
+    names = (options.output, options.stats, options.report)
+    _refuse_overwriting(list(filter(None, names)), plans, job.also_reads)
+    if options.report:
+        from mapreduce.engine import report
+
+        report.check()
+    return [undo.enter_context(closing(open_target(name))) if name else None for name in names]
+
+
+def _refuse_overwriting(outputs: list[str], plans: list[Plan], also_read: Iterable[str]) -> None:
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise UsageError("the output, the stats and the report need different names")
+    for name in outputs:
+        with suppress(OSError):
+            status = _stat(os.path.expanduser(name), standard=1)
+            files = chain.from_iterable(plan.files() for plan in plans)
+            read = [*also_read, *(file.path for file in files if file.identity == status.st_ino)]
+            is_read = any(os.path.samestat(status, _stat(path, standard=0)) for path in read)
+            if is_read and stat.S_ISREG(status.st_mode):  # a terminal may well be both
+                raise UsageError(f"the output {name} is also an input; name another")
+
+
+def _stat(name: str, standard: int) -> os.stat_result:
+    return os.stat(standard if name == "-" else name)
+
+
+def _describe(
+    job: Job,
+    outcome: Outcome,
+    ledger: Ledger,
+    stats_file: Target | None,
+    report_file: Target | None,
+) -> None:
+    try:
+        if stats_file:
+            import json
+
+            stats_file.write_chunks([json.dumps(outcome.stats, indent=2).encode() + b"\n"])
+            stats_file.publish()
+        if report_file:
+            from mapreduce.engine import report
+
+            report_file.write_chunks([report.render(job, outcome.stats, ledger).encode()])
+            report_file.publish()
+    except Error as error:
+        warn(f"{error}; the job's output is whole")
+
+
+def _tidy(outcome: Outcome, keeps_records: bool) -> None:
+    if not keeps_records:
+        outcome.scratch.close()
+    else:
+        outcome.scratch.keep_only({piece.path for piece in outcome.pieces})

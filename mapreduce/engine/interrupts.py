@@ -1,0 +1,60 @@
+"""Lets SIGINT, SIGTERM and SIGHUP unwind a job, so that it cleans up before the process ends."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from mapreduce.blame import Terminated
+from mapreduce.storage import claims
+
+_DEFAULTS: dict[signal.Signals, Any] = {
+    signal.SIGINT: signal.default_int_handler,
+    signal.SIGTERM: signal.SIG_DFL,
+    signal.SIGHUP: signal.SIG_DFL,
+}
+
+
+class Interrupts:
+    """The first signal raises, unless it is held; clean-up is never cut short by another."""
+
+    def __init__(self) -> None:
+        self.received: int | None = None
+        self.is_held = False
+
+    def hold(self) -> None:
+        """Put signals off from here on: the job is being committed or cleaned up."""
+        self.is_held = True
+
+    def handle(self, number: int, _frame: object) -> None:
+        self.received = self.received or number
+        if not self.is_held:
+            self.hold()
+            raise KeyboardInterrupt if number == signal.SIGINT else Terminated
+
+
+@contextmanager
+def guarded(is_last_act: bool) -> Iterator[Interrupts]:
+    """Take over the signals that the program has left at their defaults.
+
+    If the job `is_last_act` of its process, a signal that comes after the commit is dropped, so
+    that the exit status tells the truth about the output.
+    """
+    interrupts, taken, is_done = Interrupts(), [], False
+    try:
+        with suppress(ValueError):  # only the main thread may set handlers
+            for number, default in _DEFAULTS.items():
+                if signal.getsignal(number) == default:
+                    signal.signal(number, interrupts.handle)
+                    taken.append(number)
+        yield interrupts
+        is_done = True
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_IGN if is_done and is_last_act else _DEFAULTS[number])
+        if interrupts.received and not (is_done and is_last_act):
+            if interrupts.received != signal.SIGINT:
+                claims.release_all()
+                signal.raise_signal(interrupts.received)
+            if is_done:
+                raise KeyboardInterrupt

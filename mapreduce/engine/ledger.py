@@ -1,0 +1,98 @@
+"""What a job did: its stats, and for a report, every task."""
+
+import time
+from collections import Counter
+from heapq import nlargest
+from typing import Any, NamedTuple
+
+from mapreduce import machine
+from mapreduce.budget import INTERPRETER, Budget
+from mapreduce.engine.task import Receipt, Stretch, Task
+from mapreduce.inputs.reading import Skips
+from mapreduce.workers.executor import Death
+
+_HEAVIEST = 10
+_NOT_REDUCING = ("merge", "merge_as_is", "pack", "write")
+
+
+class Entry(NamedTuple):
+    """One execution of a task. Times are seconds since the job began."""
+
+    stage: int
+    step: str
+    worker: str
+    began: float
+    ended: float
+    size: int  # of its source
+    memory: int = 0
+    spilled: int = 0
+    death: str | None = None
+
+
+class Ledger:
+    def __init__(self, keeps_entries: bool) -> None:
+        self.entries: list[Entry] = []
+        self.heaviest: list[tuple[int, int, bytes]] = []
+        self.counters: Counter[str] = Counter()
+        self.skips: dict[int, Skips] = {}  # by input
+        self.notes: dict[str, Any] = {}  # stats of the job's own
+        self.stage = 0
+        self._keeps_entries = keeps_entries
+        self._began = time.perf_counter()
+        self._tally: Counter[str] = Counter()
+        # What the calling program held before the job is not the job's.
+        self._callers_memory = max(machine.resident_memory() - INTERPRETER, 0)
+        self._memories: list[int] = []  # the largest among this stage's tasks
+        self._peak_memory = 0
+        self._workers = 0
+
+    def begin_stage(self, workers: int) -> None:
+        """`workers` is how many other processes run its tasks."""
+        self.stage, self._workers, self._memories = self.stage + 1, workers, []
+
+    def note_receipt(self, task: Task, began: float, receipt: Receipt) -> None:
+        size = task.source.size
+        if isinstance(task.source, Stretch):
+            self._tally.update(map_tasks=1, input_bytes=size)
+            self.skips.setdefault(task.source.input, Skips()).merge(receipt.skips)
+        elif task.step not in _NOT_REDUCING:
+            self._tally.update(reduce_tasks=1)
+        self._tally.update(spills=receipt.spills, shuffle_bytes=receipt.spilled)
+        self.heaviest = nlargest(_HEAVIEST, self.heaviest + receipt.heaviest)
+        self._note_memory(receipt.memory)
+        self._enter(task, receipt.worker, began, size, receipt.memory, receipt.spilled)
+
+    def note_death(self, task: Task, began: float, death: Death) -> None:
+        self._tally.update(retries=1)
+        self._enter(task, death.worker, began, task.source.size, 0, 0, death.cause)
+
+    def _note_memory(self, memory: int) -> None:
+        """Suppose that the stage's largest tasks all peaked at once."""
+        self._memories = nlargest(self._workers, [*self._memories, memory])
+        driver = machine.resident_memory() if self._workers else memory
+        total = driver - self._callers_memory + sum(self._memories)
+        self._peak_memory = max(self._peak_memory, total)
+
+    def _enter(self, task: Task, worker: str, began: float, *details: Any) -> None:
+        if self._keeps_entries:
+            times = began - self._began, time.perf_counter() - self._began
+            self.entries.append(Entry(self.stage, task.step, worker, *times, *details))
+
+    @property
+    def input_bytes(self) -> int:
+        return self._tally["input_bytes"]
+
+    def stats(self, budget: Budget, output_records: int, output_bytes: int) -> dict[str, Any]:
+        tallied = ("input_bytes", "map_tasks", "reduce_tasks", "spills", "shuffle_bytes", "retries")
+        return {
+            **{name: self._tally[name] for name in tallied},
+            "output_records": output_records,
+            "output_bytes": output_bytes,
+            "skipped_records": sum(skips.count for skips in self.skips.values()),
+            "workers": budget.workers,
+            "memory": budget.total,
+            "peak_memory": self._peak_memory or machine.resident_memory() - self._callers_memory,
+            "seconds": round(time.perf_counter() - self._began, 4),
+            "counters": dict(sorted(self.counters.items())),
+            **self.notes,
+        }

@@ -1,0 +1,53 @@
+"""The progress bar: the phase, its rate and the time left."""
+
+import sys
+import time
+from typing import Any
+
+_DELAY_SECONDS = 0.4  # a quick job shows nothing, and is spared the import of tqdm
+
+
+class Progress:
+    """`wanted` is None to show it only in a terminal or a notebook."""
+
+    def __init__(self, wanted: bool | None) -> None:
+        is_watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+        self.is_on = is_watched if wanted is None else wanted
+        self._due = time.monotonic() + (0 if wanted else _DELAY_SECONDS)
+        self._bar: Any = None
+        self._phase: tuple[str, int | None] = ("", None)
+        self._done = 0
+
+    def begin(self, phase: str, size: int | None) -> None:
+        self._phase, self._done = (phase, size), 0
+        if self._bar is not None:
+            self._bar.set_description_str(phase, refresh=False)
+            self._bar.total = size
+            self._bar.reset()
+
+    def advance(self, size: int) -> None:
+        self._done += size
+        if self._bar is not None:
+            self._bar.update(size)
+        elif self.is_on and time.monotonic() >= self._due:
+            self._bar = _new_bar(*self._phase, self._done)
+
+    def close(self) -> None:
+        self.is_on = False
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+
+def _new_bar(phase: str, size: int | None, done: int) -> Any:
+    import threading
+
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        monitor_interval = 0
+
+    # Its own lock is a semaphore, which would start a process to look after it.
+    Bar.set_lock(threading.RLock())
+    units = {"unit": "B", "unit_scale": True, "unit_divisor": 1024}
+    return Bar(desc=phase, total=size, initial=done, leave=False, miniters=0, **units)  # type: ignore[call-overload]

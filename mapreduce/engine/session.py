@@ -1,0 +1,89 @@
+"""What a running job holds: its plans, budget, scratch folder and workers."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from itertools import chain
+from typing import Any
+
+from mapreduce import budget
+from mapreduce.engine.job import Job
+from mapreduce.engine.ledger import Ledger
+from mapreduce.engine.progress import Progress
+from mapreduce.engine.settings import Options
+from mapreduce.engine.task import Work
+from mapreduce.inputs.plans import Plan, Planning
+from mapreduce.inputs.sources import Source
+from mapreduce.shuffle.blocks import BlockFile
+from mapreduce.storage.scratch import Scratch
+from mapreduce.workers.classes import ClassTable
+from mapreduce.workers.executor import Executor, InProcess
+
+
+class Session:
+    """All that can be checked before work starts is checked here. `undo` ends the session."""
+
+    def __init__(
+        self,
+        job: Job,
+        sources: Sequence[Source[Any]],
+        plans: list[Plan],
+        options: Options,
+        ledger: Ledger,
+        undo: ExitStack,
+    ) -> None:
+        self.job, self.plans, self.ledger, self._options = job, plans, ledger, options
+        self.classes = ClassTable(True, chain.from_iterable(s._classes() for s in sources))
+        self._input_cost = sum(plan.cost for plan in plans)
+        self._has_user_code = bool(job.has_user_code or options.setup or self.classes.tokens)
+        self.scratch = Scratch(options.scratch)
+        undo.push(lambda failure, *_: self.scratch.close() if failure else None)
+        self.executor = self._start_workers(undo)
+        undo.callback(self.executor.close)
+        self.progress = Progress(options.progress)
+        undo.callback(self.progress.close)
+        for plan in plans:
+            plan.start(self._planning())
+
+    def should_compress(self) -> bool:
+        """Say whether scratch is likely to reach a disk or a network, where LZ4 pays."""
+        size = max(self._input_cost, self.ledger.input_bytes)
+        return size > self.budget.uncompressed or not self.executor.is_local
+
+    def _start_workers(self, undo: ExitStack) -> Executor:
+        options, libraries = self._options, max(plan.libraries for plan in self.plans)
+        self.budget = budget.divide(options.memory, options.workers, libraries)
+        if options.workers == 0 or self._is_small():
+            self.budget, self.worker_count = self.budget._replace(workers=1), 0
+            return InProcess(self._work(), self.classes.codec())
+        from mapreduce.workers.parcel import Sender
+        from mapreduce.workers.pool import Pool
+
+        self.worker_count = self.budget.workers
+        sender = Sender(self._work(), self.classes, self._has_user_code)
+        return Pool(sender, self.budget.workers, prints_to_stderr=options.output == "-")
+
+    def _is_small(self) -> bool:
+        """Say whether the job would be over before a worker had started."""
+        is_known = all(plan.size is not None for plan in self.plans)
+        is_light = self.job.is_light and not self._has_user_code
+        return is_light and is_known and self._input_cost <= self.budget.in_process
+
+    def _work(self) -> Work:
+        options, forms = self._options, self.job.forms
+        kept = [forms.kept] if options.keeps_records else []
+        written = [getattr(forms, options.format)] if options.output else []
+        distinct = tuple(dict.fromkeys(kept + written))
+        weighs_keys = options.report is not None
+        return Work(self.job, self.budget, self.scratch.path, distinct, options.setup, weighs_keys)
+
+    def _planning(self) -> Planning:
+        folder, sizes = self.scratch.path, self.budget
+        return Planning(
+            sizes,
+            self.job.cuts,
+            self.classes.codec(),
+            lambda: BlockFile(folder, compress=False),
+            largest_spool=sizes.task // 8 if self.job.needs_order else sizes.piece,
+            may_spool_files=self.executor.is_local,
+            one_file_a_task=self.job.one_file_a_task,
+        )

@@ -1,0 +1,79 @@
+"""The settings that all kinds of job share, checked once."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from mapreduce import budget
+from mapreduce.errors import UsageError, check_choice, check_functions, check_whole, shorten
+from mapreduce.sizes import format_size, parse_size
+from mapreduce.storage.compression import format_extension
+
+PathName = str | os.PathLike[str]
+
+
+class Settings(TypedDict, total=False):
+    """The keyword arguments that every job takes."""
+
+    workers: int | None
+    memory: int | str | None
+    scratch: PathName | None
+    cluster: Any
+    format: Literal["tsv", "jsonl"] | None
+    progress: bool | None
+    report: PathName | None
+    setup: Callable[[], object] | None
+
+
+class Options(NamedTuple):
+    """The settings, and where the job's outputs go."""
+
+    workers: int | None = None
+    memory: int | None = None
+    scratch: str | None = None
+    cluster: Any = None
+    format: str = "tsv"
+    progress: bool | None = None
+    report: str | None = None
+    setup: Callable[[], object] | None = None
+    output: str | None = None
+    stats: str | None = None
+    keeps_records: bool = True  # for a `Result`
+    is_last_act: bool = False  # the process exits when the job ends
+
+
+def resolve(settings: Mapping[str, Any], output: PathName | None) -> Options:
+    for name in settings.keys() - Settings.__annotations__:
+        raise UsageError(f"no setting is named {name}; try {', '.join(Settings.__annotations__)}")
+    given = {name: value for name, value in settings.items() if value is not None}
+    if output is not None:
+        given["output"] = output
+    for name in given.keys() & {"scratch", "report", "output"}:
+        given[name] = _path(name, given[name])
+    if "memory" in given:
+        given["memory"] = _memory(given["memory"])
+    is_jsonl = format_extension(given.get("output", "").rstrip("/")) in ("jsonl", "ndjson")
+    check_choice("format", given.setdefault("format", "jsonl" if is_jsonl else "tsv"), _FORMATS)
+    check_whole("workers", given.get("workers", 0), 0)
+    check_functions(setup=given.get("setup"))
+    return Options(**given)
+
+
+_FORMATS = ("tsv", "jsonl")
+
+
+def _path(name: str, path: object) -> str:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise UsageError(f"{name} must be a path, not {shorten(path)}")
+    return os.fsdecode(path)
+
+
+def _memory(size: str | int) -> int:
+    try:
+        memory = parse_size(size)
+    except ValueError as error:
+        raise UsageError(f"memory: {error}") from None
+    if memory < budget.LEAST:
+        least = format_size(budget.LEAST)
+        raise UsageError(f"memory must be at least {least}, not {format_size(memory)}")
+    return memory

@@ -1,0 +1,207 @@
+"""Plans: how the driver deals a source out to map tasks, in input order."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from operator import length_hint
+from typing import Any, NamedTuple
+
+from mapreduce.blame import blame
+from mapreduce.budget import Budget
+from mapreduce.inputs.listing import Listing
+from mapreduce.inputs.readers import Reader
+from mapreduce.inputs.reading import Reading
+from mapreduce.inputs.segments import FileSegment, Segment, Spool, Stored
+from mapreduce.inputs.windows import Cuts
+from mapreduce.kernels.forms import Form
+from mapreduce.kernels.parts import Part
+from mapreduce.kernels.values import Codec
+from mapreduce.shuffle.blocks import BlockFile
+from mapreduce.shuffle.pieces import Piece, PieceWriter, size_of
+from mapreduce.sizes import KIB
+from mapreduce.storage.compression import compression_of
+from mapreduce.storage.store import InputFile
+
+_FILE_COST = 8 * KIB  # opening a file takes about as long as reading this much
+_COMPRESSION_RATIO = 4
+_MOST_SEGMENTS = 2048  # in one handful
+
+
+class Planning(NamedTuple):
+    """What a plan needs to know of the running job."""
+
+    budget: Budget
+    cuts: Cuts | None
+    codec: Codec
+    new_file: Callable[[], BlockFile]
+    largest_spool: int
+    may_spool_files: bool  # on a cluster, data must not flow through the driver
+    one_file_a_task: bool
+
+
+class Plan:
+    """Hands out a source's segments, from first to last."""
+
+    size: int | None = None  # bytes, if that is known beforehand
+    cost = 0  # of the whole, as if it were so many bytes of plain text
+    libraries = 0
+    has_large_windows = False
+
+    def files(self) -> Iterator[InputFile]:
+        return iter(())
+
+    def start(self, planning: Planning) -> None:
+        self._planning = planning
+        self._segments = self._whole_segments()
+        self._head: Segment | None = None
+
+    def take(self, cost: int) -> list[Segment]:
+        """Return the next segments, up to about `cost`; none at the end."""
+        taken: list[Segment] = []
+        while cost > 0 and len(taken) < _MOST_SEGMENTS:
+            segment, self._head = self._head or next(self._segments, None), None
+            if segment is None:
+                break
+            segment, self._head, spent = self._split(segment, cost)
+            taken.append(segment)
+            cost -= spent
+            if self._planning.one_file_a_task or self.spool_file(segment):
+                break  # what has been spooled should not wait for more
+        return taken
+
+    def spool_file(self, segment: Segment) -> str | None:
+        """Return the scratch file that was written for this segment alone, if any."""
+        return None
+
+    def _whole_segments(self) -> Iterator[Segment]:
+        raise NotImplementedError
+
+    def _split(self, segment: Any, cost: int) -> tuple[Segment, Segment | None, int]:
+        """Return a front of about `cost`, the rest, and the front's cost."""
+        return segment, None, cost
+
+
+class FilePlan(Plan):
+    def __init__(self, listing: Listing, reader: Reader, takes_text: bool) -> None:
+        self._listing, self._reader, self._takes_text = listing, reader, takes_text
+        size, has_pipes = 0, False
+        for file in listing:
+            self.libraries = max(self.libraries, reader.for_file(file, takes_text).libraries)
+            compression = compression_of(file.name)
+            self.has_large_windows |= compression is not None and compression.has_large_window
+            self.cost += _cost(file.size or 0, compression is not None)
+            size += file.size or 0
+            has_pipes |= file.size is None
+        self.size = None if has_pipes else size
+        self.cost -= _FILE_COST  # so that even one small file is shared out
+
+    def files(self) -> Iterator[InputFile]:
+        return iter(self._listing)
+
+    def spool_file(self, segment: Segment) -> str | None:
+        return segment.pieces[0].path if isinstance(segment, Spool) else None
+
+    def _whole_segments(self) -> Iterator[Segment]:
+        for file in self._listing:
+            reader = self._reader.for_file(file, self._takes_text)
+            if file.size is None or self._would_idle_workers(file, file.size, reader):
+                yield from self._spool(file, reader)
+            else:
+                yield FileSegment(file, reader, 0, file.size)
+
+    def _would_idle_workers(self, file: InputFile, size: int, reader: Reader) -> bool:
+        """Say whether a file that one task must read whole is too much of the job for that."""
+        budget = self._planning.budget
+        if size < budget.window // 4 or budget.workers == 1 or reader.can_split(file):
+            return False
+        compression = compression_of(file.name)
+        can_feed_all = not self._takes_text and (compression is None or compression.is_fast)
+        share = min(1.5 / budget.workers, 0.6) if can_feed_all else 0.6
+        is_large = _cost(size, compression is not None) > share * self.cost
+        return is_large and reader.can_spool and self._planning.may_spool_files
+
+    def _spool(self, file: InputFile, reader: Reader) -> Iterator[Segment]:
+        planning, read = self._planning, list[int]()
+        reading = Reading(planning.budget, planning.cuts, planning.codec, read.append)
+        windows = reader.windows(file, 0, file.size or 0, reading)
+        for first in windows:
+            # Spools start small, so that a short stream also reaches several workers.
+            goal = min(first.offset // planning.budget.workers, planning.largest_spool)
+            with planning.new_file() as spool:
+                writer = PieceWriter(spool, planning.budget.piece)
+                for window in chain([first], windows):
+                    writer.add(window.data, 0)
+                    if window.offset + len(window.data) - first.offset >= goal:
+                        break
+            lines = first.lines_before or 0
+            yield Spool(file, reader, writer.pieces, sum(read), first.offset, lines, first.header)
+            read.clear()
+
+    def _split(
+        self, segment: FileSegment | Spool, cost: int
+    ) -> tuple[Segment, Segment | None, int]:
+        if isinstance(segment, Spool):
+            return segment, None, cost
+        file, reader, start, end = segment
+        if end - start > cost and reader.can_split(file):
+            return segment._replace(end=start + cost), segment._replace(start=start + cost), cost
+        return segment, None, _cost(end - start, compression_of(file.name) is not None)
+
+
+class StoredPlan(Plan):
+    """Of an earlier job's result."""
+
+    def __init__(self, pieces: list[Piece], form: type[Form]) -> None:
+        self._pieces, self._form = pieces, form
+        self.size = self.cost = size_of(pieces)
+
+    def _whole_segments(self) -> Iterator[Segment]:
+        before = 0
+        for piece in self._pieces:
+            yield Stored(piece, self._form, before, 0, piece.records)
+            before += piece.records
+
+    def _split(self, segment: Stored, cost: int) -> tuple[Segment, Segment | None, int]:
+        middle = segment.start + cost * segment.piece.records // segment.piece.size + 1
+        # A task decodes its piece from the start, so in a large result pieces stay whole.
+        if middle >= segment.end or self.cost > 8 * self._planning.budget.piece:
+            return segment, None, segment.size
+        return segment._replace(end=middle), segment._replace(start=middle), cost
+
+
+class ItemsPlan(Plan):
+    """Of Python objects, which the driver encodes a few tasks ahead of the workers."""
+
+    def __init__(self, items: Any) -> None:
+        self._items = items
+
+    def spool_file(self, segment: Segment) -> str | None:
+        return segment.piece.path if isinstance(segment, Stored) else None
+
+    def _whole_segments(self) -> Iterator[Segment]:
+        expected, seen = length_hint(self._items), 0
+        items = iter(self._items)
+        # An item may stand for much work, such as a URL, so there are always several tasks.
+        tasks = 4 * self._planning.budget.workers
+        while piece := self._encode(islice(items, max(max(expected, seen) // tasks, 1)), seen):
+            yield Stored(piece, Form, seen, 0, piece.records)
+            seen += piece.records
+
+    def _encode(self, items: Iterator[object], seen: int) -> Piece | None:
+        planning = self._planning
+        with planning.new_file() as spool:
+            writer = PieceWriter(spool, 1 << 62)
+            part = Part(Form(planning.codec), planning.budget.block, writer.add, None)
+            try:
+                for item in items:
+                    part.write(item)
+                    seen += 1
+                    if spool.size >= planning.largest_spool:
+                        break
+            except Exception as error:
+                blame(error, f"record {seen + 1} of mr.items")
+            part.flush()
+        return writer.pieces[0] if writer.pieces else None
+
+
+def _cost(size: int, is_compressed: bool) -> int:
+    return _FILE_COST + size * (_COMPRESSION_RATIO if is_compressed else 1)

@@ -1,0 +1,95 @@
+"""Segments: the stretches of input that the driver hands to map tasks."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from mapreduce.inputs.readers import Reader
+from mapreduce.inputs.reading import Batch, Reading
+from mapreduce.inputs.windows import Window
+from mapreduce.kernels.forms import Form
+from mapreduce.kernels.text import count_lines
+from mapreduce.shuffle.pieces import Piece, chunks_of
+from mapreduce.storage.store import InputFile
+
+
+class FileSegment(NamedTuple):
+    """Bytes `start` to `end` of a file. The task moves both on to the next cut."""
+
+    file: InputFile
+    reader: Reader
+    start: int
+    end: int
+
+    def __str__(self) -> str:
+        return f"{self.file.name}, bytes {self.start} to {self.end}"
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    def windows(self, reading: Reading) -> Iterator[Window]:
+        return self.reader.windows(self.file, self.start, self.end, reading)
+
+    def batches(self, reading: Reading) -> Iterator[Batch]:
+        return self.reader.batches(self.file, self.start, self.end, reading)
+
+
+class Spool(NamedTuple):
+    """Windows that the driver read from a stream and kept in scratch, so they can be retried."""
+
+    file: InputFile
+    reader: Reader
+    pieces: list[Piece]
+    size: int  # of the input that they came from
+    offset: int
+    lines_before: int
+    header: object
+
+    def __str__(self) -> str:
+        return f"{self.file.name}, from line {self.lines_before + 1}"
+
+    def windows(self, reading: Reading) -> Iterator[Window]:
+        offset, lines = self.offset, self.lines_before
+        for data in chunks_of(self.pieces):
+            yield Window(data, self.file, offset, lines, self.header)
+            offset, lines = offset + len(data), lines + count_lines(data)
+            reading.advance(len(data))
+
+    def batches(self, reading: Reading) -> Iterator[Batch]:
+        return (self.reader.parse(window, reading) for window in self.windows(reading))
+
+
+class Stored(NamedTuple):
+    """Records `start` to `end` of a piece: of an earlier job's result, or of the user's items."""
+
+    piece: Piece
+    form: type[Form]
+    records_before: int
+    start: int
+    end: int
+
+    def __str__(self) -> str:
+        return f"records {self.records_before + self.start + 1} to {self.records_before + self.end}"
+
+    @property
+    def size(self) -> int:
+        return self.piece.size * (self.end - self.start) // self.piece.records
+
+    def batches(self, reading: Reading) -> Iterator[Batch]:
+        form, at = self.form(reading.codec), 0
+        for chunk in self.piece.chunks():
+            records = form.read(chunk)
+            if wanted := records[max(self.start - at, 0) : self.end - at]:
+                yield Batch(wanted, partial(_place, self.records_before + max(self.start, at)))
+                reading.advance(len(chunk))
+            at += len(records)
+            if at >= self.end:
+                return
+
+
+Segment = FileSegment | Spool | Stored
+
+
+def _place(records_before: int, index: int) -> str:
+    return f"record {records_before + index + 1}"

@@ -1,0 +1,179 @@
+"""Sources: what a job reads. Each can also be iterated, for a look at its records."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, Generic, Literal, TypeVar
+
+from mapreduce import budget
+from mapreduce.errors import UsageError, check_choice, shorten
+from mapreduce.inputs.listing import Listing
+from mapreduce.inputs.plans import FilePlan, ItemsPlan, Plan
+from mapreduce.inputs.readers import Reader, TextReader, WholeFileReader
+from mapreduce.inputs.reading import Reading
+from mapreduce.kernels.values import Codec
+from mapreduce.storage.compression import format_extension
+from mapreduce.storage.store import InputFile, shown
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+Path = str | os.PathLike[str]
+Paths = Path | Iterable[Path]
+Errors = Literal["strict", "replace"]
+FORMATS = ("text", "files", "jsonl", "csv", "parquet")
+_FORMAT_OF_EXTENSION = {
+    **dict.fromkeys(["jsonl", "ndjson", "json"], "jsonl"),
+    **dict.fromkeys(["csv", "tsv"], "csv"),
+    "parquet": "parquet",
+}
+
+
+class Source(Generic[T_co]):
+    def __iter__(self) -> Iterator[T_co]:
+        raise NotImplementedError
+
+    def _plan(self, takes_text: bool) -> Plan:
+        raise NotImplementedError
+
+    def _classes(self) -> Iterable[type]:
+        """Return the classes that stored records refer to, which workers will need."""
+        return ()
+
+
+class FileSource(Source[T_co]):
+    def __init__(self, paths: Paths, reader: Reader) -> None:
+        self._patterns, self._reader = _patterns_of(paths), reader
+
+    def __repr__(self) -> str:
+        return f"<mapreduce source of {shorten(list(map(shown, self._patterns)))}>"
+
+    def __iter__(self) -> Iterator[T_co]:
+        reading = Reading(budget.divide(None, 1), None, Codec(None, None), lambda _: None)
+        for file in Listing(self._patterns):
+            reader = self._reader.for_file(file, takes_text=False)
+            for batch in reader.batches(file, 0, file.size or 0, reading):
+                yield from batch.records
+        reading.skips.announce()
+
+    def _plan(self, takes_text: bool) -> Plan:
+        return FilePlan(Listing(self._patterns), self._reader, takes_text)
+
+
+class _Items(Source[T_co]):
+    def __init__(self, items: Iterable[T_co]) -> None:
+        self._items = items
+
+    def __iter__(self) -> Iterator[T_co]:
+        return iter(self._items)
+
+    def _plan(self, takes_text: bool) -> Plan:
+        return ItemsPlan(self._items)
+
+
+def text(paths: Paths, *, encoding: str | None = None, errors: Errors = "strict") -> Source[str]:
+    """Read lines, without their ends."""
+    return FileSource(paths, TextReader(encoding, errors))
+
+
+def files(
+    paths: Paths, *, encoding: str | None = None, errors: Errors = "strict"
+) -> Source[tuple[str, str]]:
+    """Read each file as one record: its path and its whole text."""
+    return FileSource(paths, WholeFileReader(encoding, errors))
+
+
+def jsonl(
+    paths: Paths,
+    *,
+    field: str | None = None,
+    skip_bad: int = 0,
+    encoding: str | None = None,
+    errors: Errors = "strict",
+) -> Source[Any]:
+    """Read the JSON value on each line, or one field of it, such as `user.name`."""
+    return of_format(paths, "jsonl", field, skip_bad=skip_bad, encoding=encoding, errors=errors)
+
+
+def csv(
+    paths: Paths,
+    *,
+    field: str | None = None,
+    delimiter: str | None = None,
+    skip_rows: int = 0,
+    skip_bad: int = 0,
+    encoding: str | None = None,
+    errors: Errors = "strict",
+) -> Source[Any]:
+    """Read each row as a dict of strings, or one column of it."""
+    options = {"delimiter": delimiter, "skip_rows": skip_rows, "skip_bad": skip_bad}
+    return of_format(paths, "csv", field, encoding=encoding, errors=errors, **options)
+
+
+def parquet(paths: Paths, *, field: str | None = None) -> Source[Any]:
+    """Read each row as a dict, or one field of it."""
+    return of_format(paths, "parquet", field)
+
+
+def items(iterable: Iterable[T]) -> Source[T]:
+    """Read Python objects, lazily."""
+    if not isinstance(iterable, Iterable):
+        raise UsageError(f"mr.items takes an iterable, not {shorten(iterable)}")
+    return _Items(iterable)
+
+
+def of_format(paths: Paths, name: str | None, field: str | None, **options: Any) -> Source[Any]:
+    """Read the format `name`. With none, a `field` lets each file's extension tell it."""
+    if name is None and field is not None:
+        return FileSource(paths, _ByExtension(field=field, **options))
+    return FileSource(paths, _reader(name or "text", field=field, **options))
+
+
+def as_source(source: object) -> Source[Any]:
+    return source if isinstance(source, Source) else text(source)  # type: ignore[arg-type]
+
+
+def _reader(name: str, **options: Any) -> Reader:
+    check_choice("input_format", name, FORMATS)
+    if name == "jsonl":
+        from mapreduce.inputs.json_lines import JsonlReader
+
+        return JsonlReader(**options)
+    if name == "csv":
+        from mapreduce.inputs.tables import CsvReader
+
+        return CsvReader(**options)
+    if name == "parquet":
+        from mapreduce.inputs.columns import ParquetReader
+
+        return ParquetReader(**options)
+    if options["field"] is not None:
+        raise UsageError(f"the {name} format has no fields; use jsonl, csv or parquet")
+    return TextReader(**options) if name == "text" else WholeFileReader(**options)
+
+
+class _ByExtension(Reader):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._options = options
+        self._readers: dict[str, Reader] = {}
+
+    def for_file(self, file: InputFile, takes_text: bool) -> Reader:
+        name = _FORMAT_OF_EXTENSION.get(format_extension(file.name))
+        if name is None:
+            raise UsageError(f"{file.name}: its name does not tell its format; give --input-format")
+        if name not in self._readers:
+            self._readers[name] = _reader(name, **self._options)
+        return self._readers[name].for_file(file, takes_text)
+
+
+def _patterns_of(paths: Any) -> list[str]:
+    if isinstance(paths, str | os.PathLike):
+        return [os.fsdecode(paths)]
+    if isinstance(paths, set | frozenset):
+        paths = sorted(paths, key=str)  # a set's own order differs from run to run
+    listed = list(paths) if isinstance(paths, Iterable) and not hasattr(paths, "read") else [paths]
+    for path in listed:
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"{shorten(path)} is not a path; for Python objects use mr.items(...)")
+    if not listed:
+        raise UsageError("the list of input paths is empty")
+    return list(map(os.fsdecode, listed))

@@ -1,0 +1,128 @@
+"""A file from its first byte to its last, decompressed and as UTF-8."""
+
+import codecs
+from collections.abc import Callable, Iterable, Iterator
+
+from mapreduce.budget import Budget, advise
+from mapreduce.errors import Error
+from mapreduce.sizes import KIB
+from mapreduce.storage import LOCAL, store_of
+from mapreduce.storage.compression import Compression
+from mapreduce.storage.store import Bytes, InputFile, is_url
+
+# A member's header is handed over whole, since isal misreads one that is split.
+_HEADER_BYTES = 96 * KIB
+_OVERRUN = 16
+
+
+def stored_chunks(
+    file: InputFile, budget: Budget, advance: Callable[[int], None]
+) -> Iterator[Bytes]:
+    """Yield the bytes as the file holds them."""
+    chunks: Iterable[Bytes]
+    if file.size is None:
+        chunks = LOCAL.stream(file, budget.window)
+    else:
+        size, step = file.size, 2 * budget.piece if is_url(file.path) else budget.window
+        read = store_of(file.path).read_input
+        chunks = (read(file, at, min(step, size - at)) for at in range(0, size, step))
+    for chunk in chunks:
+        advance(len(chunk))
+        yield chunk
+
+
+class Lookahead:
+    """Lets a reader that only moves forward see any stretch of a stream."""
+
+    def __init__(self, chunks: Iterator[Bytes]) -> None:
+        self._chunks = chunks
+        self._held = memoryview(b"")
+        self._offset = 0
+
+    def peek(self, offset: int, size: int) -> memoryview:
+        """Return `size` bytes, or fewer at the end. All before `offset` is dropped."""
+        held = self._held[offset - self._offset :]
+        parts: list[Bytes] = [held] if held else []
+        missing = size - len(held)
+        while missing > 0 and (chunk := next(self._chunks, None)) is not None:
+            parts.append(chunk)
+            missing -= len(chunk)
+        self._held = memoryview(parts[0] if len(parts) == 1 else b"".join(parts))
+        self._offset = offset
+        return self._held[:size]
+
+
+def decompressed(
+    chunks: Iterator[Bytes], compression: Compression, name: str, budget: Budget
+) -> Iterator[Bytes]:
+    """Yield the contents of every member. The libraries' own readers let some damage pass."""
+    packed = Lookahead(chunks)
+    at: int | None = 0
+    while at is not None:
+        head = data = packed.peek(at, _HEADER_BYTES)
+        member, fed = compression.start_member(budget.unpacking), len(data)
+        while True:
+            try:
+                yield member.decompress(data, budget.window)
+            except Exception as error:
+                raise _unreadable(name, compression, head, error) from None
+            if member.eof:
+                break
+            data = memoryview(b"")
+            if member.needs_input:
+                # Stay a little behind: isal reads a few bytes past a member before it knows.
+                behind = min(fed, _OVERRUN)
+                at += fed - behind
+                view = packed.peek(at, behind + _HEADER_BYTES)
+                data, fed = view[behind:], len(view)
+                if not data:
+                    raise Error(f"{name} is truncated: its {compression.name} data ends too soon")
+        at = _skip_padding(packed, at + fed - len(member.unused_data))
+
+
+def _skip_padding(packed: Lookahead, at: int) -> int | None:
+    """Return where the next member starts, if any does. Tapes and xz pad with zeros."""
+    while data := bytes(packed.peek(at, KIB)):
+        if rest := data.lstrip(b"\0"):
+            return at + len(data) - len(rest)
+        at += len(data)
+    return None
+
+
+def _unreadable(name: str, compression: Compression, head: Bytes, error: Exception) -> Error:
+    def suffices(budget: Budget) -> bool:
+        try:
+            compression.start_member(budget.unpacking).decompress(head, 1)
+        except Exception as refusal:
+            return not _wants_memory(refusal) or budget.unpacking >> 33 > 0
+        return True
+
+    if _wants_memory(error):
+        return Error(f"{name} was compressed with a long window; {advise(suffices)}")
+    return Error(f"{name} is damaged, or is not {compression.name}: {error}")
+
+
+def _wants_memory(error: Exception) -> bool:
+    return "memory" in str(error).lower()  # neither zstd nor lzma has an error class for this
+
+
+def transcoded(chunks: Iterator[Bytes], encoding: str, errors: str, name: str) -> Iterator[Bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)(errors)
+    read = 0
+    try:
+        for chunk in filter(None, chunks):
+            read += len(chunk)
+            yield decoder.decode(bytes(chunk)).encode(errors=errors)
+        yield decoder.decode(b"", final=True).encode(errors=errors)
+    except UnicodeDecodeError as error:
+        place = f"{name}, byte {read - len(error.object) + error.start}"
+        raise undecodable(place, encoding, error) from None
+    except UnicodeError as error:
+        raise Error(f"{name} is not {encoding}: {error}; name its real --encoding") from None
+
+
+def undecodable(place: str, encoding: str, error: UnicodeDecodeError) -> Error:
+    return Error(
+        f"{place}: 0x{error.object[error.start]:02x} is not valid {encoding} here; "
+        "name the file's --encoding (such as cp1252 or utf-16), or pass --errors replace"
+    )

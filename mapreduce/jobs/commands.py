@@ -1,0 +1,133 @@
+"""Runs a streaming command: feeds its stdin, and reads its stdout and stderr, all at once."""
+
+import os
+import re
+import selectors
+import subprocess
+import sys
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import suppress
+from typing import IO, NamedTuple
+
+from mapreduce import context
+from mapreduce.errors import RecordError, TooLarge
+from mapreduce.sizes import KIB, MIB
+from mapreduce.storage.local import attempting, widen_pipe
+from mapreduce.storage.store import Bytes
+from mapreduce.workers.process import describe_exit
+
+_COUNTER = re.compile(
+    rb"^reporter:counter:([^,\n]*),([^\n]*), *([-+]?\d{1,30}) *\r?\n", re.MULTILINE
+)
+_TAIL_BYTES = 2 * KIB
+
+
+class Command(NamedTuple):
+    role: str
+    line: str
+    folder: str
+    environment: Mapping[str, str]
+
+    def run(self, chunks: Iterator[Bytes], longest_line: int, **variables: str) -> Iterator[bytes]:
+        """Yield what the command prints for `chunks`, in whole lines that end in LF."""
+        with attempting("run", f"the {self.role} in {self.folder}"):
+            process = subprocess.Popen(
+                ["/bin/sh", "-c", self.line],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=self.folder,
+                env={**self.environment, **variables},
+            )
+        with process:
+            try:
+                tail = yield from _exchange(process, chunks, longest_line)
+            except BaseException:
+                process.kill()
+                raise
+        if process.returncode:
+            message = f"the {self.role} ended with {describe_exit(process.returncode)}: {self.line}"
+            said = tail.decode(errors="replace").rstrip()
+            raise RecordError(f"{message}\nits stderr ends:\n{said}" if said else message)
+
+
+class _Lines:
+    """Gathers what a pipe gives into whole lines."""
+
+    def __init__(self) -> None:
+        self.partial = bytearray()
+
+    def add(self, data: bytes) -> bytes:
+        """Return the lines that `data` completes; no data is the end."""
+        if not data and self.partial:
+            data = b"\n"
+        end = data.rfind(b"\n") + 1
+        if not end:
+            self.partial += data
+            return b""
+        lines = b"".join([self.partial, memoryview(data)[:end]])
+        self.partial = bytearray(data[end:])
+        return lines
+
+
+def _exchange(
+    process: "subprocess.Popen[bytes]", chunks: Iterator[Bytes], longest_line: int
+) -> Generator[bytes, None, bytes]:
+    """Yield the lines of stdout, and return the end of stderr."""
+    assert process.stdin and process.stdout and process.stderr
+    feeder, output, errors, tail = _Feeder(process.stdin, chunks), _Lines(), _Lines(), b""
+    widen_pipe(process.stdout.fileno())
+    with selectors.PollSelector() as selector:
+        selector.register(process.stdin, selectors.EVENT_WRITE)
+        selector.register(process.stdout, selectors.EVENT_READ)
+        selector.register(process.stderr, selectors.EVENT_READ)
+        while selector.get_map():
+            for key, _ in selector.select():
+                if key.fileobj is process.stdin:
+                    if not feeder.feed():
+                        selector.unregister(process.stdin)
+                        process.stdin.close()
+                    continue
+                if not (data := os.read(key.fd, MIB)):
+                    selector.unregister(key.fileobj)
+                if key.fileobj is process.stderr:
+                    # A progress bar never ends its line.
+                    flood = b"\n" * (len(errors.partial) > 64 * KIB)
+                    tail = (tail + _pass_on(errors.add(data + flood)))[-_TAIL_BYTES:]
+                elif lines := output.add(data):
+                    yield lines
+                elif len(output.partial) > longest_line:
+                    raise TooLarge(2 * len(output.partial))
+    return tail
+
+
+class _Feeder:
+    def __init__(self, pipe: IO[bytes], chunks: Iterator[Bytes]) -> None:
+        self._descriptor, self._chunks = pipe.fileno(), filter(None, chunks)
+        self._unsent = memoryview(b"")
+        widen_pipe(self._descriptor)
+        os.set_blocking(self._descriptor, False)
+
+    def feed(self) -> bool:
+        """Write what the pipe takes, and say whether there is more to do."""
+        self._unsent = self._unsent or memoryview(next(self._chunks, b""))
+        if not self._unsent:
+            return False
+        try:
+            with suppress(BlockingIOError):
+                self._unsent = self._unsent[os.write(self._descriptor, self._unsent) :]
+        except BrokenPipeError:
+            return False  # it has read all that it wants, as `head` does
+        return True
+
+
+def _pass_on(lines: bytes) -> bytes:
+    """Feed the counters that `lines` report, and copy the rest to stderr."""
+    for group, name, amount in _COUNTER.findall(lines):
+        context.counter((group + b"." + name).decode(errors="replace"), int(amount))
+    if rest := _COUNTER.sub(b"", lines):
+        with suppress(OSError):
+            sys.stderr.buffer.write(rest)
+            sys.stderr.buffer.flush()
+    return rest

@@ -1,0 +1,31 @@
+"""The way into the shuffle for Python keys and values."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from mapreduce.engine.job import Job
+from mapreduce.engine.task import Bench
+from mapreduce.kernels.emit import Emitter
+from mapreduce.shuffle.runs import Run
+
+SortKey = Callable[[Any], Any]
+
+
+class Emitting:
+    """An emitter of Python keys and values, with the job's combiner and a collector behind it."""
+
+    def __init__(
+        self, job: Job, bench: Bench, sort_key: SortKey | None = None, share: float = 1
+    ) -> None:
+        budget = bench.budget._replace(working=int(bench.budget.working * share))
+        has_table = sort_key is not None or job.combiner in (sum, min, max)
+        memory = budget.half_collector if has_table else budget.collector
+        self._spiller = bench.spiller(memory, partial(job.combined, bench))
+        self.emitter = Emitter(
+            budget.table, self._spiller.sink, bench.codec, job.combiner, sort_key
+        )
+
+    def finish(self) -> list[Run]:
+        self.emitter.finish()
+        return self._spiller.finish()

@@ -1,0 +1,101 @@
+"""A finished job's records, on disk."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, Self, Unpack
+
+from mapreduce.engine.execute import Outcome, execute
+from mapreduce.engine.job import Job
+from mapreduce.engine.settings import Options, PathName, Settings, resolve
+from mapreduce.errors import Error, shorten
+from mapreduce.inputs.plans import Plan, StoredPlan
+from mapreduce.inputs.sources import Source
+from mapreduce.jobs.map_only import MapOnly
+from mapreduce.shuffle.pieces import chunks_of
+from mapreduce.workers.classes import ClassTable
+
+_SHOWN = 10
+_INHERITED = ("workers", "memory", "scratch", "cluster", "progress")  # by `save`
+
+
+def run_job(job: Job, sources: Sequence[Source[Any]], options: Options) -> "Result":
+    return Result(execute(job, sources, options), options)
+
+
+def records_of(outcome: Outcome) -> Iterator[Any]:
+    form = outcome.forms.kept(ClassTable(may_grow=False).codec())
+    for chunk in chunks_of(outcome.pieces):
+        yield from form.read(chunk)
+
+
+class Result(Source[Any]):
+    """Can be iterated again and again, and be the source of another job.
+
+    Its files go when it is closed or collected, or when the program exits.
+    """
+
+    def __init__(self, outcome: Outcome, options: Options) -> None:
+        self._outcome = outcome
+        self._settings = {name: getattr(options, name) for name in _INHERITED}
+        self.stats: dict[str, Any] = outcome.stats
+        self.counters: dict[str, float] = outcome.stats["counters"]
+
+    def __len__(self) -> int:
+        return int(self.stats["output_records"])
+
+    def __iter__(self) -> Iterator[Any]:
+        return records_of(self._open())
+
+    def save(self, path: PathName, **settings: Unpack[Settings]) -> None:
+        """Write the records as `output=path` would have."""
+        options = resolve(self._settings | settings, path)._replace(keeps_records=False)
+        job = MapOnly([None])
+        job.forms = self._open().forms
+        execute(job, [self], options)
+
+    def close(self) -> None:
+        self._outcome.scratch.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        rows = [f"\n  {shorten(record)}" for record in self._first()]
+        more = "\n  ..." if 0 < len(rows) < len(self) else ""
+        return f"<{self._title()}{''.join(rows)}{more}>"
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        rows = []
+        for record in self._first():
+            fields = record if isinstance(record, tuple) else (record,)
+            texts = (field[:200] if isinstance(field, str) else shorten(field) for field in fields)
+            # In <code>, a notebook does not take $x$ for mathematics.
+            rows.append("".join(f"<td><code>{escape(text)}</code></td>" for text in texts))
+        body = "".join(f"<tr>{row}</tr>" for row in rows)
+        return f"<table><caption>{self._title()}</caption>{body}</table>"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a Result belongs to its process; use list(result) or dict(result)")
+
+    def _title(self) -> str:
+        state = "" if self._outcome.scratch.close.alive else ", closed"
+        return f"Result of {len(self):,} record{'' if len(self) == 1 else 's'}{state}"
+
+    def _first(self) -> list[Any]:
+        return list(islice(self, _SHOWN)) if self._outcome.scratch.close.alive else []
+
+    def _open(self) -> Outcome:
+        if not self._outcome.scratch.close.alive:
+            raise Error("this Result has been closed, and its records are gone")
+        return self._outcome
+
+    def _plan(self, takes_text: bool) -> Plan:
+        return StoredPlan(self._open().pieces, self._outcome.forms.kept)
+
+    def _classes(self) -> Iterable[type]:
+        return self._outcome.classes

@@ -1,0 +1,104 @@
+"""`mr.run`: the user's own mapper, combiner and reducer."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Unpack
+
+from mapreduce.engine.job import Job
+from mapreduce.engine.settings import PathName, Settings, resolve
+from mapreduce.engine.task import Bench, Output, Stretch
+from mapreduce.errors import UsageError, check_functions, shorten
+from mapreduce.inputs.sources import Paths, Source, as_source
+from mapreduce.jobs.emitting import Emitting, SortKey
+from mapreduce.jobs.map_only import MapOnly, Mapper
+from mapreduce.jobs.result import Result, run_job
+from mapreduce.kernels.groups import Groups, reduce_groups
+from mapreduce.kernels.mapping import map_pairs
+from mapreduce.shuffle.ranges import KeyRange
+from mapreduce.shuffle.runs import Run
+
+Input = Source[Any] | Paths
+Reducer = Callable[[Any, Any], Iterable[Any] | None]
+Combiner = Callable[[Any], Any]
+
+
+def run(
+    source: Input | Sequence[tuple[Input, Mapper | None]],
+    mapper: Mapper | None = None,
+    reducer: Reducer | None = None,
+    *,
+    combiner: Combiner | None = None,
+    sort_values: bool | SortKey = False,
+    output: PathName | None = None,
+    **settings: Unpack[Settings],
+) -> Result:
+    """Map each record to `(key, value)` pairs, and reduce each key's values, in key order.
+
+    With neither `reducer` nor `combiner`, what `mapper` yields is the output, in input order.
+    For several inputs, `source` is a list of `(source, mapper)` pairs.
+    """
+    inputs = _inputs(source, mapper)
+    job = python_job([mapper for _, mapper in inputs], reducer, combiner, sort_values)
+    return run_job(job, [source for source, _ in inputs], resolve(settings, output))
+
+
+def python_job(
+    mappers: list[Mapper | None],
+    reducer: Reducer | None,
+    combiner: Combiner | None,
+    sort_values: bool | SortKey | None,
+) -> Job:
+    sort_key = _itself if sort_values is True else sort_values or None
+    check_functions(reducer=reducer, combiner=combiner, sort_values=sort_key)
+    for mapper in mappers:
+        check_functions(mapper=mapper)
+    if sort_key and reducer is None:
+        raise UsageError("sort_values orders the values that a reducer gets, and there is none")
+    if reducer is None and combiner is None:
+        return MapOnly(mappers)
+    # A combiner leaves one value for each key, which needs no sorting.
+    return MapReduce(mappers, reducer, combiner, None if combiner else sort_key)
+
+
+class MapReduce(Job):
+    def __init__(
+        self,
+        mappers: list[Mapper | None],
+        reducer: Reducer | None,
+        combiner: Combiner | None,
+        sort_key: SortKey | None,
+    ) -> None:
+        self.mappers, self.reducer = mappers, reducer
+        self.combiner, self.sort_key = combiner, sort_key
+
+    def map(self, bench: Bench, stretch: Stretch) -> list[Run]:
+        emitting = Emitting(self, bench, self.sort_key)
+        for batch in bench.batches(stretch):
+            map_pairs(batch, self.mappers[stretch.input], emitting.emitter)
+        return emitting.finish()
+
+    def reduce(self, bench: Bench, keys: KeyRange) -> Output:
+        is_sorted = self.sort_key is not None
+        records = self.combined(bench, bench.weighed(bench.merge(keys), is_sorted), is_last=True)
+        output = bench.output()
+        reduce_groups(Groups(records, bench.codec, is_sorted), self.reducer, output.part)
+        return output.finish()
+
+
+def _inputs(source: Any, mapper: Mapper | None) -> list[tuple[Source[Any], Mapper | None]]:
+    if not (isinstance(source, list | tuple) and any(map(_is_input_with_mapper, source))):
+        return [(as_source(source), mapper)]
+    for entry in source:
+        if not _is_input_with_mapper(entry):
+            raise UsageError(f"each input must be a (source, mapper) pair, not {shorten(entry)}")
+    if mapper is not None:
+        raise UsageError("each input has its own mapper; pass the reducer by name: reducer=...")
+    return [(as_source(source), mapper) for source, mapper in source]
+
+
+def _is_input_with_mapper(entry: object) -> bool:
+    is_pair = isinstance(entry, list | tuple) and len(entry) == 2
+    return is_pair and (entry[1] is None or callable(entry[1]))  # type: ignore[index]
+
+
+def _itself(value: object) -> object:
+    return value

@@ -1,0 +1,82 @@
+"""Word count's rules: how text is lowered, normalised and split, and which words are dropped."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from mapreduce.errors import BadWord, UsageError
+
+_MOST_MARKS = 1000  # normalising is quadratic in a run of combining marks
+_JAMO = range(0x1100, 0x1200)  # Hangul's letters, which compose though they are not marks
+_RARE_SCRIPTS = range(0x10000, 0x1F000)  # some of their letters do too
+
+
+class Spelling:
+    """The definition, in plain Python. Kernels ask it only about what they cannot settle."""
+
+    def __init__(
+        self,
+        lower: bool,
+        normalize: bool,
+        pattern: str | None,
+        stopwords: Iterable[str],
+        whole_lines: bool,
+    ) -> None:
+        self.lower, self.normalize, self.whole_lines = lower, normalize, whole_lines
+        self.pattern = None if pattern is None else _compile(pattern)
+        self.stopwords = frozenset(map(self.spell, stopwords))
+        self.errors = "strict"
+
+    def spell(self, text: str) -> str:
+        if self.lower:
+            text = text.lower()
+        if not self.normalize or text.isascii():
+            return text
+        if len(text) > _MOST_MARKS and self._marks.search(text):
+            raise BadWord(f"over {_MOST_MARKS:,} combining marks in a row; pass --no-normalize")
+        return unicodedata.normalize("NFC", text)
+
+    def words_in(self, token: bytes) -> list[str]:
+        """Return the words in a line, or in a stretch of one between spaces."""
+        try:
+            return self.words_in_text(token.decode("utf-8", self.errors))
+        except UnicodeDecodeError:
+            raise BadWord("the text is not valid UTF-8") from None
+
+    def words_in_text(self, text: str) -> list[str]:
+        text = self.spell(text)
+        if self.pattern is None:
+            words = [text] if self.whole_lines else text.split()
+        elif self.pattern.groups:
+            words = [match[0] for match in self.pattern.finditer(text) if match[0]]
+        else:
+            words = list(filter(None, self.pattern.findall(text)))
+        return [word for word in words if word not in self.stopwords] if self.stopwords else words
+
+    def leaves_alone(self, character: str) -> bool:
+        """Say whether a word of only such characters is sure to be counted as it is."""
+        if (character.isspace() and not self.whole_lines) or self.spell(character) != character:
+            return False
+        code = ord(character)
+        may_compose = unicodedata.category(character)[0] == "M" or code in _JAMO
+        return not (self.normalize and (may_compose or code in _RARE_SCRIPTS))
+
+    @cached_property
+    def _marks(self) -> re.Pattern[str]:
+        # A few marks have class 0 themselves, and decompose into marks that do not.
+        planes = map(chr, range(0x300, 0x1F000))
+        marks = "".join(
+            c for c in planes if unicodedata.combining(unicodedata.normalize("NFD", c)[0])
+        )
+        return re.compile(f"(?<![{marks}])[{marks}]{{{_MOST_MARKS + 1}}}")
+
+
+def _compile(pattern: str) -> Any:
+    import regex
+
+    try:
+        return regex.compile(pattern)
+    except (regex.error, TypeError) as error:
+        raise UsageError(f"the pattern {pattern!r} is not a regular expression: {error}") from None

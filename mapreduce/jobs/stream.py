@@ -1,0 +1,133 @@
+"""`mr stream`: mappers, combiners and reducers that are commands, as in Hadoop Streaming."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from mapreduce.engine.driver import Driver
+from mapreduce.engine.job import Forms, Job
+from mapreduce.engine.task import Bench, Output, Stretch
+from mapreduce.errors import UsageError, check_whole
+from mapreduce.inputs.readers import unify_line_ends
+from mapreduce.inputs.segments import Segment, Stored
+from mapreduce.inputs.texts import texts_of
+from mapreduce.inputs.windows import Cuts
+from mapreduce.jobs.commands import Command
+from mapreduce.kernels.forms import LineJsonl, LineText
+from mapreduce.kernels.lines import collect_lines, lines_of
+from mapreduce.kernels.records import Sink, Stream
+from mapreduce.rarevalues import as_json
+from mapreduce.shuffle.ranges import KeyRange, whole
+from mapreduce.shuffle.runs import Run
+from mapreduce.storage.store import Bytes
+
+
+class Streaming(Job):
+    name = "stream"
+    forms = Forms(kept=LineText, tsv=LineText, jsonl=LineJsonl)
+    cuts = Cuts.LINES
+    has_user_code = False
+    one_file_a_task = True
+
+    def __init__(
+        self,
+        mapper: str,
+        combiner: str | None,
+        reducer: str | None,
+        reducers: int | None,
+        key_fields: int,
+        group_fields: int | None,
+    ) -> None:
+        self.key_fields, self.group_fields = key_fields, group_fields or key_fields
+        check_whole("--key-fields", key_fields, 1)
+        if self.group_fields > key_fields:
+            raise UsageError("--group-fields cannot be more than --key-fields")
+        if reducer is None and (combiner is not None or reducers):
+            raise UsageError("--combiner and --reducers need a --reducer; `cat` will do")
+        place = os.getcwd(), dict(os.environ)
+        self.mapper = Command("mapper", mapper, *place)
+        self.precombiner = None if combiner is None else Command("combiner", combiner, *place)
+        # As in Hadoop, no reducers make the job map-only.
+        is_map_only = reducer is None or reducers == 0
+        self.reducer = None if is_map_only else Command("reducer", str(reducer), *place)
+        self.reducers, self.one_part_a_task = reducers or 1, not is_map_only
+
+    def drive(self, driver: Driver) -> list[Output]:
+        if self.reducer is None:
+            return driver.map(self.filter)
+        ranges = driver.shuffle(driver.map(self.map), self.reducers)
+        # Every reducer runs, with input or without: a script may print a total of 0.
+        return driver.run(self.reduce, ranges + [whole([])] * (self.reducers - len(ranges)))
+
+    def filter(self, bench: Bench, stretch: Stretch) -> list[Output]:
+        return [_printed(bench, self._mapped(bench, stretch))]
+
+    def map(self, bench: Bench, stretch: Stretch) -> list[Run]:
+        if (combiner := self.precombiner) is None:
+            spiller = bench.spiller(bench.budget.collector)
+            self._collect(self._mapped(bench, stretch), spiller.sink)
+            return spiller.finish()
+        # Nothing makes a combiner keep its keys in order, so what it prints is sorted again.
+        spiller = bench.spiller(bench.budget.half_collector)
+
+        def combine(records: Stream, _size: int) -> None:
+            self._collect(_through(combiner, bench, records), spiller.sink)
+
+        collector = bench.collector(bench.budget.half_collector, combine)
+        self._collect(self._mapped(bench, stretch), collector)
+        collector.flush()
+        return spiller.finish()
+
+    def reduce(self, bench: Bench, keys: KeyRange) -> Output:
+        assert self.reducer is not None
+        return _printed(
+            bench, _through(self.reducer, bench, bench.weighed(bench.merge(keys), False))
+        )
+
+    def _mapped(self, bench: Bench, stretch: Stretch) -> Iterator[bytes]:
+        (segment,) = stretch.segments
+        name = "" if isinstance(segment, Stored) else segment.file.name
+        files = {"mapreduce_map_input_file": name, "map_input_file": name}
+        return _run(self.mapper, bench, _lines_in(segment, bench), **files)
+
+    def _collect(self, printed: Iterator[bytes], sink: Sink) -> None:
+        for lines in printed:
+            collect_lines(lines, self.key_fields, sink)
+
+    def group_of(self, key: bytes) -> bytes:
+        # A byte below the tab would sort between a group's bare key and the rest of it.
+        group = b"\t".join(key.split(b"\t")[: self.group_fields])
+        return re.split(rb"[\0-\10]", group)[0]
+
+    def show_key(self, key: bytes) -> object:
+        return key.decode(errors="replace")
+
+
+def _through(command: Command, bench: Bench, records: Stream) -> Iterator[bytes]:
+    return _run(command, bench, lines_of(records, 4 * bench.budget.block))
+
+
+def _run(command: Command, bench: Bench, chunks: Iterator[Bytes], **files: str) -> Iterator[bytes]:
+    number = str(bench.task.number)
+    return command.run(chunks, bench.budget.record, mapreduce_task_partition=number, **files)
+
+
+def _printed(bench: Bench, printed: Iterator[bytes]) -> Output:
+    output = bench.output()
+    for lines in printed:
+        output.part.write_lines(lines)
+    return output.finish()
+
+
+def _lines_in(segment: Segment, bench: Bench) -> Iterator[Bytes]:
+    """Yield the input as valid UTF-8, with every line ended by LF."""
+    if isinstance(segment, Stored) or not segment.reader.is_text:
+        yield from texts_of(segment, bench.reading, _as_line)
+        return
+    for window in segment.windows(bench.reading):
+        text = unify_line_ends(segment.reader.decode(window))
+        yield (text if text.endswith("\n") else text + "\n").encode()
+
+
+def _as_line(record: object) -> str:
+    return "" if record is None else as_json(record)

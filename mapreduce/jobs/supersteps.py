@@ -1,0 +1,204 @@
+"""`mr.supersteps`: rounds of computing on a graph's vertices, with messages between rounds."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, count
+from typing import Any, NamedTuple, Protocol, Unpack
+
+from mapreduce.blame import blame
+from mapreduce.engine.driver import Driver
+from mapreduce.engine.job import Job
+from mapreduce.engine.settings import PathName, Settings, resolve
+from mapreduce.engine.task import Bench, Output, Stretch
+from mapreduce.errors import RecordError, UsageError, check_functions, check_whole, shorten
+from mapreduce.inputs.sources import Source
+from mapreduce.jobs.emitting import Emitting
+from mapreduce.jobs.result import Result, run_job
+from mapreduce.kernels.groups import Groups, reduce_groups
+from mapreduce.kernels.mapping import map_pairs
+from mapreduce.kernels.vertices import Superstep, load_vertices
+from mapreduce.shuffle.ranges import KeyRange, whole
+from mapreduce.shuffle.runs import Run, RunWriter
+
+Totals = Mapping[str, float]
+_NO_DEFAULT: Any = ...
+
+
+class Vertex(Protocol):
+    """What `compute` is given. It is good only during that call."""
+
+    value: Any
+
+    @property
+    def key(self) -> Any: ...
+    @property
+    def edges(self) -> Any: ...
+    @property
+    def superstep(self) -> int: ...
+    @property
+    def totals(self) -> Totals:
+        """The last superstep's counters, 0 where absent."""
+
+    def send(self, key: object, message: object) -> None: ...
+    def send_all(self, message: object) -> None:
+        """Send `message` along every edge."""
+
+    def halt(self) -> None:
+        """Sleep until a message comes."""
+
+
+def supersteps(
+    graph: Source[Any],
+    compute: Callable[[Vertex, Any], object],
+    *,
+    combiner: Callable[[Any], Any] | None = None,
+    max_steps: int | None = None,
+    until: Callable[[Totals], object] | None = None,
+    default: Any = _NO_DEFAULT,
+    output: PathName | None = None,
+    **settings: Unpack[Settings],
+) -> Result:
+    """Call `compute(vertex, messages)` in rounds on a graph of `(key, value, edges)` records.
+
+    Return `(key, value)` in key order, once all vertices have halted with no mail, after
+    `max_steps` supersteps, or when `until(totals)` is true.
+    """
+    if not isinstance(graph, Source):
+        raise UsageError(
+            "graph must be a source of records: mr.items(...), mr.jsonl(...), a Result"
+        )
+    check_functions(compute=compute or False, combiner=combiner, until=until)
+    check_whole("max_steps", 0 if max_steps is None else max_steps, 0)
+    job = Supersteps(
+        compute, combiner, () if default is _NO_DEFAULT else (default,), max_steps, until
+    )
+    return run_job(job, [graph], resolve(settings, output))
+
+
+class Shard(NamedTuple):
+    """The vertices of one key range. Edges are written once, and states in every round."""
+
+    mail: KeyRange
+    states: list[Run]
+    edges: list[Run]
+    superstep: int
+    totals: Totals
+
+    def __str__(self) -> str:
+        return f"a range of vertices in superstep {self.superstep}"
+
+    @property
+    def size(self) -> int:
+        return whole(self.states + self.edges).size + self.mail.size
+
+
+class _Round(NamedTuple):
+    states: list[Run]
+    mail: list[Run]
+    awake: int
+
+
+class Supersteps(Job):
+    name = "supersteps"
+
+    def __init__(
+        self,
+        compute: Callable[[Vertex, Any], object],
+        combiner: Callable[[Any], Any] | None,
+        default: tuple[object, ...],
+        max_steps: int | None,
+        until: Callable[[Totals], object] | None,
+    ) -> None:
+        self.compute, self.combiner, self.default = compute, combiner, default
+        self.max_steps, self.until = max_steps, until
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"until": None}  # only the driver calls it
+
+    def drive(self, driver: Driver) -> list[Output]:
+        runs = driver.consolidate(driver.map(self.map), self.merge_as_is)
+        # Few ranges, since each task's messages are combined apart from the others'.
+        waves = whole(runs).size // (driver.budget.workers * driver.budget.task) + 1
+        shards = driver.run(self.load, driver.shuffle(runs, waves * driver.budget.workers))
+        phase = "superstep 0"
+        for number in count():
+            if stopped_by := self._should_stop(shards, number):
+                break
+            driver.held = {run.path for shard in shards for run in shard.edges}
+            driver.keep_only(chain(*(shard.states for shard in shards), shards[0].mail.runs))
+            rounds = driver.run(self.step, shards, phase)
+            shards, awake = _deliver(driver, shards, rounds), sum(done.awake for done in rounds)
+            phase = f"superstep {number + 1}, {awake:,} active"
+            if not awake and not shards[0].mail.runs:
+                number, stopped_by = number + 1, "halted"
+                break
+        driver.ledger.notes.update(supersteps=number, stopped_by=stopped_by)
+        return driver.run(self.list_values, shards, "reduce")
+
+    def _should_stop(self, shards: list[Shard], number: int) -> str | None:
+        try:
+            if number > 1 and self.until is not None and self.until(shards[0].totals):
+                return "until"
+        except Exception as error:
+            blame(error, f"until, after superstep {number - 1}")
+        return "max_steps" if number == self.max_steps else None
+
+    def map(self, bench: Bench, stretch: Stretch) -> list[Run]:
+        emitting = Emitting(Job(), bench)  # the combiner is for messages
+        for batch in bench.batches(stretch):
+            map_pairs(batch, _keyed, emitting.emitter)
+        return emitting.finish()
+
+    def load(self, bench: Bench, keys: KeyRange) -> Shard:
+        states, edges = (RunWriter(bench.new_file(), bench.budget.block) for _ in range(2))
+        vertices = Groups(bench.weighed(bench.merge(keys), False), bench.codec, False)
+        load_vertices(vertices, states.sink, edges.sink)
+        return Shard(keys._replace(runs=[], size=0), states.finish(), edges.finish(), 0, Counter())
+
+    def step(self, bench: Bench, shard: Shard) -> _Round:
+        emitting = Emitting(self, bench, share=0.4)  # beside three merges
+        mail = Groups(
+            self.combined(bench, bench.merge(shard.mail), is_last=True), bench.codec, False
+        )
+        states, edges = bench.merge(whole(shard.states)), bench.merge(whole(shard.edges))
+        new_states = RunWriter(bench.new_file(), bench.budget.block)
+        superstep = Superstep(
+            self.compute, self.default, shard.superstep, shard.totals, emitting.emitter
+        )
+        superstep.run(states, edges, mail, new_states.sink)
+        return _Round(new_states.finish(), emitting.finish(), superstep.awake)
+
+    def list_values(self, bench: Bench, shard: Shard) -> Output:
+        output = bench.output()
+        reduce_groups(
+            Groups(bench.merge(whole(shard.states)), bench.codec, False), None, output.part
+        )
+        return output.finish()
+
+
+def _deliver(driver: Driver, shards: list[Shard], rounds: list[_Round]) -> list[Shard]:
+    """Return the shards for the next superstep, with their new states and mail."""
+    totals = driver.counters
+    driver.held |= {run.path for done in rounds for run in done.states}
+    mail = whole(driver.consolidate([run for done in rounds for run in done.mail]))
+    return [
+        Shard(
+            shard.mail._replace(runs=mail.runs, size=mail.size // len(shards)),
+            done.states,
+            shard.edges,
+            shard.superstep + 1,
+            totals,
+        )
+        for shard, done in zip(shards, rounds, strict=True)
+    ]
+
+
+def _keyed(record: Any) -> Iterator[tuple[object, tuple[object, object]]]:
+    if not isinstance(record, tuple | list) or len(record) != 3:
+        raise RecordError("a graph's records must be (key, value, edges)")
+    key, value, edges = record
+    if isinstance(edges, str | bytes) or not isinstance(edges, Iterable):
+        raise RecordError(
+            f"edges must be a list of keys or a dict of weights, not {shorten(edges)}"
+        )
+    yield key, (value, edges if isinstance(edges, list | Mapping) else list(edges))

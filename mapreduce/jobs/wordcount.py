@@ -1,0 +1,147 @@
+"""`mr.wordcount`: words, n-grams or lines, counted without making Python objects of them."""
+
+import os
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, Literal, Unpack
+
+from mapreduce.blame import blame
+from mapreduce.engine.job import Forms
+from mapreduce.engine.settings import PathName, Settings, resolve
+from mapreduce.engine.task import Bench, Stretch
+from mapreduce.errors import BadWord, UsageError, check_whole
+from mapreduce.inputs import sources
+from mapreduce.inputs.segments import Segment
+from mapreduce.inputs.sources import Errors, Paths, Source
+from mapreduce.inputs.texts import errors_of, texts_of, words_of
+from mapreduce.inputs.windows import Cuts
+from mapreduce.jobs.counting import Counting
+from mapreduce.jobs.result import Result, run_job
+from mapreduce.jobs.spelling import Spelling
+from mapreduce.kernels.forms import WordJsonl, WordTsv
+from mapreduce.kernels.records import Sink
+from mapreduce.kernels.words import NgramCounter, WordCounter
+from mapreduce.shuffle.runs import Run
+
+
+def wordcount(
+    source: Source[Any] | Paths,
+    *,
+    top: int | None = None,
+    min_count: int = 1,
+    order: Literal["count", "key"] = "count",
+    lower: bool = False,
+    normalize: bool = True,
+    pattern: str | None = None,
+    ngrams: int = 1,
+    stopwords: PathName | Iterable[str] | None = None,
+    lines: bool = False,
+    input_format: str | None = None,
+    field: str | None = None,
+    encoding: str | None = None,
+    errors: Errors = "strict",
+    skip_bad: int = 0,
+    output: PathName | None = None,
+    **settings: Unpack[Settings],
+) -> Result:
+    """Return `(word, count)` for each word, by count descending and then by word.
+
+    `stopwords` is a file or a collection of words. The options from `input_format` to `skip_bad`
+    say how to read paths; a source such as `mr.jsonl(...)` has its own.
+    """
+    reading = {"encoding": encoding, "errors": errors, "skip_bad": skip_bad}
+    if not isinstance(source, Source):
+        source = sources.of_format(source, input_format, field, **reading)
+    elif input_format or field or encoding or skip_bad or errors != "strict":
+        raise UsageError("give the options for reading to the source itself, or pass paths")
+    job = WordCount(top, min_count, order, lower, normalize, pattern, ngrams, stopwords, lines)
+    return run_job(job, [source], resolve(settings, output))
+
+
+class WordCount(Counting):
+    name = "wordcount"
+    forms = Forms(kept=WordTsv, tsv=WordTsv, jsonl=WordJsonl)
+    has_user_code = needs_order = False
+
+    def __init__(
+        self,
+        top: int | None,
+        min_count: int,
+        order: str,
+        lower: bool,
+        normalize: bool,
+        pattern: str | None,
+        ngrams: int,
+        stopwords: PathName | Iterable[str] | None,
+        lines: bool,
+    ) -> None:
+        super().__init__(top, min_count, order)
+        check_whole("ngrams", ngrams, 1)
+        if lines and (pattern is not None or ngrams > 1):
+            raise UsageError("--lines counts whole lines, so it takes no --pattern or --ngrams")
+        if isinstance(stopwords, str | os.PathLike):
+            self.also_reads = [os.fsdecode(stopwords)]
+            listed = list(sources.text(stopwords))
+            stopwords = listed if lines else " ".join(listed).split()
+        self.spelling = Spelling(lower, normalize, pattern, stopwords or (), lines)
+        self.ngrams, self.is_light = ngrams, pattern is None
+        by_words = Cuts.WORDS if ngrams == 1 else Cuts.PHRASES
+        self.cuts = Cuts.LINES if lines or pattern is not None else by_words
+
+    def map(self, bench: Bench, stretch: Stretch) -> list[Run]:
+        spiller = bench.spiller(bench.budget.half_collector, partial(self.combined, bench))
+        counter, seen = self._counter(bench, spiller.sink), []
+        try:
+            for segment in bench.segments(stretch):
+                seen.append(segment)
+                self.spelling.errors = errors_of(segment)
+                for text in texts_of(segment, bench.reading, words_of):
+                    counter.feed(text)
+                counter.end_line()
+            counter.finish()
+        except BadWord:
+            self._find_bad_word(bench, seen)
+            raise
+        return spiller.finish()
+
+    def _counter(self, bench: Bench, sink: Sink) -> Any:
+        memory, spelling = bench.budget.table, self.spelling
+        if spelling.pattern is not None:
+            return _Matcher(WordCounter(memory, sink, None, True), spelling, self.ngrams)
+        if self.ngrams > 1:
+            return NgramCounter(memory, sink, spelling, self.ngrams, bench.budget.record)
+        return WordCounter(memory, sink, spelling, spelling.whole_lines)
+
+    def _find_bad_word(self, bench: Bench, segments: list[Segment]) -> None:
+        """Read the input again, slowly, to fail with the place of the word."""
+        for segment in segments:
+            for batch in segment.batches(bench.reading):
+                for index, record in enumerate(batch.records):
+                    try:
+                        self.spelling.spell(words_of(record))
+                    except BadWord as error:
+                        blame(error, batch.place(index))
+
+    def group_of(self, key: bytes) -> bytes:
+        return key
+
+    def show_key(self, key: bytes) -> object:
+        return key.decode()
+
+
+class _Matcher:
+    """Finds a pattern's words line by line, and hands them to a counter of lines."""
+
+    def __init__(self, counter: WordCounter, spelling: Spelling, length: int) -> None:
+        self._spelling, self._length, self._counter = spelling, length, counter
+        self.end_line, self.finish = counter.end_line, counter.finish
+
+    def feed(self, text: memoryview | bytes) -> None:
+        found: list[str] = []
+        for line in bytes(text).splitlines():
+            words = self._spelling.words_in(line)
+            if self._length > 1:
+                starts = range(len(words) - self._length + 1)
+                words = [" ".join(words[start : start + self._length]) for start in starts]
+            found += words
+        self._counter.feed("\n".join(found).encode())

@@ -1,0 +1,95 @@
+"""Files of checksummed blocks, the form of everything in scratch.
+
+    | checksum: u64 | stored size: u32 | raw size: u32 | stored bytes |
+
+The bytes are LZ4 unless the two sizes are equal. The checksum is XXH3 of the stored bytes, seeded
+with the block's offset and raw size, so a block in the wrong place is damage too.
+"""
+
+import struct
+from collections.abc import Iterator
+
+from xxhash import xxh3_64_intdigest
+
+from mapreduce.errors import Error
+from mapreduce.storage import store_of
+from mapreduce.storage.store import Bytes, Writer, new_name
+
+_HEADER = struct.Struct("<QII")
+_RESPITE = 32  # blocks that are stored as they are, after one that hardly shrank
+
+
+class BlockFile:
+    """Appends blocks to a new file in `folder`, made at the first block and whole after `with`."""
+
+    def __init__(self, folder: str, compress: bool) -> None:
+        self.path = f"{folder}/{new_name()}"
+        self.size = 0
+        self._compress = compress
+        self._respite = 0
+        self._writer: Writer | None = None
+
+    def append(self, block: Bytes) -> None:
+        if self._writer is None:
+            self._writer = store_of(self.path).create(self.path)
+        stored = self._pack(block) if self._compress else block
+        checksum = _checksum(stored, self.size, len(block))
+        self._writer.write(_HEADER.pack(checksum, len(stored), len(block)), stored)
+        self.size += _HEADER.size + len(stored)
+
+    def _pack(self, block: Bytes) -> Bytes:
+        import lz4.block
+
+        if self._respite:
+            self._respite -= 1
+            return block
+        packed: bytes = lz4.block.compress(block, store_size=False)
+        if len(packed) < len(block) * 0.7:
+            return packed
+        self._respite = _RESPITE
+        return block
+
+    def __enter__(self) -> "BlockFile":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._writer is not None:
+            try:
+                if failure is None:
+                    self._writer.finish()
+            finally:
+                self._writer.abandon()
+
+
+def read_blocks(path: str, start: int, end: int, span: int) -> Iterator[memoryview]:
+    """Yield the verified blocks from `start` to `end`, reading about `span` bytes at a time."""
+    store = store_of(path)
+    ahead = memoryview(b"")
+    while start < end:
+        if len(ahead) < _HEADER.size:
+            ahead = store.read(path, start, max(min(span, end - start), _HEADER.size))
+        checksum, stored_size, raw_size = _HEADER.unpack_from(ahead)
+        size = _HEADER.size + stored_size
+        if size > end - start:
+            raise _damaged(path, start)
+        if size > len(ahead):
+            ahead = store.read(path, start, min(max(span, size + _HEADER.size), end - start))
+        stored, ahead = ahead[_HEADER.size : size], ahead[size:]
+        if checksum != _checksum(stored, start, raw_size):
+            raise _damaged(path, start)
+        yield stored if stored_size == raw_size else _unpack(stored, raw_size)
+        start += size
+
+
+def _unpack(stored: memoryview, size: int) -> memoryview:
+    import lz4.block
+
+    return memoryview(lz4.block.decompress(stored, size))
+
+
+def _checksum(stored: Bytes, offset: int, raw_size: int) -> int:
+    return xxh3_64_intdigest(stored, offset ^ raw_size << 32)
+
+
+def _damaged(path: str, offset: int) -> Error:
+    return Error(f"{path} is damaged at byte {offset}; check the disk, and run the job again")

@@ -1,0 +1,14 @@
+"""Files, wherever they are. A store sees only paths and bytes, and fails with an `mr.Error`."""
+
+from mapreduce.storage.local import LocalStore
+from mapreduce.storage.store import Store, is_url
+
+LOCAL = LocalStore()
+
+
+def store_of(path: str) -> Store:
+    if not is_url(path):
+        return LOCAL
+    from mapreduce.storage.remote import RemoteStore
+
+    return RemoteStore()

@@ -1,0 +1,61 @@
+"""A job's folder for intermediate files."""
+
+import os
+import weakref
+from collections.abc import Collection
+from contextlib import suppress
+
+from mapreduce import machine
+from mapreduce.errors import Error
+from mapreduce.storage import LOCAL, claims, store_of
+from mapreduce.storage.local import attempting
+from mapreduce.storage.store import is_url, new_name
+
+# The jobs of one process share a claim, so that many live results do not need many descriptors.
+_claims: "weakref.WeakValueDictionary[tuple[int, str], claims.Claim]" = (
+    weakref.WeakValueDictionary()
+)
+
+
+class Scratch:
+    """A new folder under `place`, removed by `close`, on collection or at exit."""
+
+    def __init__(self, place: str | None) -> None:
+        place = place or _default_place()
+        if is_url(place):
+            claim, self.path = None, f"{place.rstrip('/')}/mapreduce-{new_name()}"
+        else:
+            claim = _claim_in(os.path.abspath(os.path.expanduser(place)))
+            self.path = f"{claim.path}/{new_name()}"
+            LOCAL.make_folder(self.path, 0o700)
+        self.close = weakref.finalize(self, _remove, self.path, os.getpid(), claim)
+
+    def keep_only(self, paths: Collection[str]) -> None:
+        """Free every other file, those of dead workers too."""
+        names = []
+        with suppress(Error):  # they go with the folder, then
+            names = store_of(self.path).names(self.path)
+        for name in names:
+            if (path := f"{self.path}/{name}") not in paths and not claims.is_link(name):
+                claims.discard(path)
+
+
+def _remove(path: str, owner: int, _kept_alive: claims.Claim | None) -> None:
+    if os.getpid() == owner:
+        claims.discard(path)
+
+
+def _claim_in(place: str) -> claims.Claim:
+    claim = _claims.get((os.getpid(), place))
+    if claim is None or not os.path.isdir(claim.path):
+        with attempting("create the scratch folder", place):
+            os.makedirs(place, exist_ok=True)
+        claim = _claims[os.getpid(), place] = claims.Claim(place)
+    return claim
+
+
+def _default_place() -> str:
+    """Return the first usual place that is on disk: files in RAM would escape the budget."""
+    places = [os.environ.get("TMPDIR", ""), "/tmp", "/var/tmp", os.path.expanduser("~"), "."]
+    usable = [place for place in places if os.path.isdir(place) and os.access(place, os.W_OK)]
+    return next((place for place in usable if not machine.is_in_memory(place)), "/tmp")

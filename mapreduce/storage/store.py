@@ -1,0 +1,63 @@
+"""What the engine needs of a place that keeps files."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+Bytes = bytes | memoryview
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+
+
+class InputFile(NamedTuple):
+    """A file as it was when the job began."""
+
+    name: str  # as the user gave it, and safe to show
+    path: str  # good in any process
+    size: int | None  # None for a pipe, or anything else that only the driver can read, once
+    identity: object = None  # differs if the file is replaced
+    version: object = None  # differs if it is written to
+
+
+class Writer(Protocol):
+    """A new file, which counts only once it is finished."""
+
+    def write(self, *chunks: Bytes) -> None: ...
+    def finish(self) -> None: ...
+    def abandon(self) -> None:
+        """Let go of the file, unless it is finished. This never fails."""
+
+
+class Store(Protocol):
+    def find(self, pattern: str) -> Iterator[InputFile]:
+        """Yield the files that a path, folder or glob names, in name order."""
+
+    def read_input(self, file: InputFile, offset: int, size: int) -> memoryview:
+        """Return `size` bytes of an input, or fail if it has changed."""
+
+    def read(self, path: str, offset: int, size: int) -> memoryview:
+        """Return exactly `size` bytes."""
+
+    def create(self, path: str) -> Writer: ...
+    def names(self, folder: str) -> list[str]: ...
+    def delete(self, path: str) -> None:
+        """Remove a file, or a folder with all in it, if it exists."""
+
+
+def is_url(path: str) -> bool:
+    return "://" in path and _URL.match(path) is not None
+
+
+def new_name() -> str:
+    """Return a name that no other execution of any task will pick."""
+    return os.urandom(8).hex()
+
+
+def is_hidden(name: str) -> bool:
+    """Say whether a folder's listing leaves this name out."""
+    return name.startswith(".") or name == "_SUCCESS"
+
+
+def shown(path: str) -> str:
+    """Return a path that is safe to show: a URL may carry credentials before `@` or after `?`."""
+    return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", path) if is_url(path) else path

@@ -1,0 +1,74 @@
+"""What the scheduler needs of a set of workers, and the simplest such set: this process."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from mapreduce.kernels.values import Codec
+
+
+class Link(NamedTuple):
+    """A running task's line to the driver."""
+
+    advance: Callable[[int], None]  # reports bytes done; raises if the job has been given up
+    # Asks for more input, and returns the function that waits for the answer.
+    ask: Callable[[], Callable[[], list[Any]]]
+
+
+Work = Callable[[Any, Link, Codec], Any]  # runs one task of a job
+
+
+class Ticket(Protocol):
+    """A task, as the driver sees it."""
+
+    @property
+    def task(self) -> object: ...
+    def advance(self, size: int) -> None: ...
+    def more(self) -> list[Any]: ...
+
+
+class Death(NamedTuple):
+    """A worker ended without a receipt."""
+
+    worker: str
+    cause: str
+    may_be_memory: bool = False
+
+
+class Executor(Protocol):
+    is_local: bool  # workers share the driver's machine, and can ask it for more input
+
+    @property
+    def slots(self) -> int:
+        """How many tasks may be under way at once."""
+
+    def submit(self, ticket: Ticket) -> None: ...
+    def wait(self, timeout: float) -> list[tuple[Ticket, object]]:
+        """Return the ended tasks, each with its receipt or `Death`; raise their errors."""
+
+    def close(self) -> None:
+        """End the job, and any task that is still running."""
+
+
+def worker_name(process: int) -> str:
+    return f"{os.uname().nodename}:{process}"
+
+
+class InProcess:
+    is_local = True
+    slots = 1
+
+    def __init__(self, work: Work, codec: Codec) -> None:
+        self._work, self._codec = work, codec
+        self._tickets: list[Ticket] = []
+
+    def submit(self, ticket: Ticket) -> None:
+        self._tickets.append(ticket)
+
+    def wait(self, timeout: float) -> list[tuple[Ticket, object]]:
+        ticket = self._tickets.pop()
+        link = Link(ticket.advance, lambda: ticket.more)
+        return [(ticket, self._work(ticket.task, link, self._codec))]
+
+    def close(self) -> None:
+        pass

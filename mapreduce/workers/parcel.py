@@ -1,0 +1,79 @@
+"""A job's code, packed once by the driver and opened once by each worker."""
+
+import io
+import pickle
+import sys
+from typing import Any, NamedTuple
+
+from mapreduce.blame import blame, users_traceback
+from mapreduce.errors import Error
+from mapreduce.workers.classes import ClassTable
+from mapreduce.workers.executor import Link, Work
+
+
+class Parcel(NamedTuple):
+    pickled: bytes
+    has_user_code: bool
+    module_globals: dict[str, dict[str, bytes]]
+    arguments: list[str]  # sys.argv
+
+
+class Sender:
+    """The driver's side. Packing fails at once if the job cannot be pickled."""
+
+    def __init__(self, work: Work, table: ClassTable, has_user_code: bool) -> None:
+        self._table, self._late = table, (0, b"")
+        if has_user_code:
+            from mapreduce.workers.pickling import dump_job
+
+            pickled, module_globals = dump_job(work, table)
+        else:  # spares both sides the import of cloudpickle
+            pickled, module_globals = pickle.dumps(work), {}
+        self.parcel = Parcel(pickled, has_user_code, module_globals, sys.argv)
+        self._packed = len(table.tokens)
+
+    def late_classes(self) -> bytes:
+        """Return the classes that the user's items have brought in since, to go with a task."""
+        late = list(self._table.tokens.items())[self._packed :]
+        if len(late) != self._late[0]:
+            import cloudpickle
+
+            self._late = len(late), cloudpickle.dumps(dict(late))
+        return self._late[1]
+
+
+class Receiver:
+    """A worker's side."""
+
+    def __init__(self, parcel: Parcel) -> None:
+        self._table, self._late = ClassTable(may_grow=False), b""
+        unpickler = pickle.Unpickler(io.BytesIO(parcel.pickled))
+        try:
+            self._work: Work = unpickler.load()
+            if parcel.has_user_code:
+                from mapreduce.workers.modules import set_globals
+
+                unpickler.load()
+                self._learn(unpickler.load())
+                set_globals(parcel.module_globals)
+        except BaseException as error:
+            blame(error, "its import by a worker")
+
+    def run(self, task: object, late_classes: bytes, link: Link) -> Any:
+        if len(late_classes) > len(self._late):
+            self._learn(pickle.loads(late_classes))
+            self._late = late_classes
+        return self._work(task, link, self._table.codec())
+
+    def _learn(self, tokens: dict[type, str]) -> None:
+        for known, token in tokens.items():
+            self._table.add(known, token)
+
+
+def sendable(error: BaseException) -> Error:
+    """Return an error that is sure to unpickle in the driver."""
+    if isinstance(error, Error) and type(error).__module__ == Error.__module__:
+        return type(error)(*error.args)
+    if isinstance(error, MemoryError):
+        return Error("a worker ran out of memory; lower --memory or --workers")
+    return Error(f"a task failed: {users_traceback(error)}")

@@ -1,0 +1,127 @@
+"""One worker process, as its driver sees it."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+import weakref
+from contextlib import ExitStack, suppress
+
+from mapreduce.storage.local import attempting, widen_pipe
+from mapreduce.workers.channel import Channel
+from mapreduce.workers.executor import Death, worker_name
+
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[4:]; "
+    "from mapreduce.workers.serve import main; main(*map(int, sys.argv[1:4]))"
+)
+_EXIT_SECONDS = 0.5
+_all: "weakref.WeakSet[Worker]" = weakref.WeakSet()
+
+
+def surroundings() -> object:
+    """Return all that a worker inherits when it starts; a warm one is of use only if this holds."""
+    places: list[object] = []
+    for place in (".", 1, 2):
+        with suppress(OSError):
+            status = os.stat(place)
+            places.append((status.st_dev, status.st_ino))
+    return places, list(sys.path), dict(os.environ)
+
+
+class Worker:
+    """A fresh interpreter in a process group of its own, so that what it starts ends with it."""
+
+    def __init__(self) -> None:
+        self.has_run_user_code = False
+        with attempting("start", "a worker"), ExitStack() as theirs, ExitStack() as ours:
+            (tasks, outgoing), (incoming, replies), (lifeline, self._lifeline) = (
+                _pipe(theirs, ours),
+                _pipe(ours, theirs),
+                _pipe(theirs, ours),
+            )
+            widen_pipe(outgoing)
+            descriptors = (tasks, replies, lifeline)
+            flags = ["-O"] * sys.flags.optimize
+            self._process = subprocess.Popen(
+                [sys.executable, *flags, "-c", _PROGRAM, *map(str, (*descriptors, *sys.path))],
+                stdin=subprocess.DEVNULL,
+                pass_fds=descriptors,
+                process_group=0,
+                env=os.environ | {"PYTHONHASHSEED": "0"},
+            )
+            ours.pop_all()
+        self.channel = Channel(incoming, outgoing)
+        _all.add(self)
+
+    def send(self, *message: object) -> None:
+        with suppress(BrokenPipeError):  # the reply pipe will tell of its death
+            self.channel.send(*message)
+
+    def is_idle_and_alive(self) -> bool:
+        return not readable([self], 0)
+
+    def reap(self) -> Death:
+        """Say how a worker whose pipe has closed ended. What it started ends too."""
+        status = self.kill()
+        return Death(
+            worker_name(self._process.pid), describe_exit(status), status == -signal.SIGKILL
+        )
+
+    def kill(self) -> int:
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self.disown()
+        return self._process.wait()
+
+    @staticmethod
+    def stop_all(workers: "list[Worker]") -> None:
+        """End idle workers, after a moment for the exit handlers of the user's code."""
+        exiting = [worker for worker in workers if worker.has_run_user_code]
+        for worker in exiting:
+            worker.send("exit")
+        deadline = time.monotonic() + _EXIT_SECONDS
+        for worker in exiting:
+            readable([worker], max(deadline - time.monotonic(), 0))
+        for worker in workers:
+            worker.kill()
+
+    def disown(self) -> None:
+        self.channel.close()
+        if self in _all:
+            _all.remove(self)
+            os.close(self._lifeline)
+
+
+def readable(workers: list[Worker], timeout: float) -> list[Worker]:
+    """Return the workers that have something to say, or have died."""
+    poll = select.poll()
+    for worker in workers:
+        poll.register(worker.channel.incoming, select.POLLIN)
+    ready = {descriptor for descriptor, _ in poll.poll(1000 * timeout)}
+    return [worker for worker in workers if worker.channel.incoming in ready]
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exit status {status}"
+    names = {int(number): number.name for number in signal.Signals}
+    return f"signal {names.get(-status, -status)}"
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
+    read_end, write_end = os.pipe()
+    reader.callback(os.close, read_end)
+    writer.callback(os.close, write_end)
+    return read_end, write_end
+
+
+def _disown_all() -> None:
+    for worker in list(_all):
+        worker.disown()
+
+
+os.register_at_fork(after_in_child=_disown_all)

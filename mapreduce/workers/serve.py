@@ -1,0 +1,95 @@
+"""A local worker's whole life: it answers the driver's messages until the driver is gone.
+
+to the worker   job(parcel, prints to stderr)  task(task, late classes)  more(input)  end  exit
+to the driver   advance(bytes)  ask  done(receipt)  failed(error)
+"""
+
+import fcntl
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from mapreduce.storage import LOCAL
+from mapreduce.workers.channel import Channel
+from mapreduce.workers.executor import Link
+from mapreduce.workers.parcel import Parcel, Receiver, sendable
+
+
+def main(incoming: int, outgoing: int, lifeline: int) -> None:
+    channel = Channel(incoming, outgoing)
+    for descriptor in (incoming, outgoing, lifeline):
+        os.set_inheritable(descriptor, False)
+    # A child that the user forks must not hide this worker's death by holding its pipe open.
+    os.register_at_fork(after_in_child=channel.close)
+    _die_with_driver(lifeline)
+    LOCAL.may_map = True
+    gc.freeze()
+    with suppress(EOFError, BrokenPipeError):
+        _Server(channel).serve()
+
+
+def _die_with_driver(lifeline: int) -> None:
+    """Have the system kill this process group when the driver's end of the pipe closes.
+
+    A thread that watched it would never get to run beside a mapper that holds the GIL.
+    """
+    signal.signal(signal.SIGIO, lambda *_: os.killpg(0, signal.SIGKILL))
+    if sys.platform == "linux":
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    with suppress(BlockingIOError):
+        os.read(lifeline, 1)
+        sys.exit()  # it had closed already
+
+
+class _Server:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._stdout = os.dup(1)
+        self._parcel: Parcel | None = None
+        self._receiver: Receiver | None = None
+        self._freshness: Any = None
+
+    def serve(self) -> None:
+        while True:
+            kind, *arguments = self._channel.receive()
+            handlers = {"job": self._begin, "task": self._run, "end": self._end, "exit": sys.exit}
+            handlers[kind](*arguments)  # type: ignore[operator]
+
+    def _begin(self, parcel: Parcel, prints_to_stderr: bool) -> None:
+        os.dup2(2 if prints_to_stderr else self._stdout, 1)
+        self._parcel, sys.argv = parcel, parcel.arguments
+        if parcel.has_user_code:
+            from mapreduce.workers.modules import Freshness
+
+            self._freshness = self._freshness or Freshness()
+            self._freshness.forget_stale(parcel.module_globals)
+
+    def _run(self, task: object, late_classes: bytes) -> None:
+        assert self._parcel is not None
+        link = Link(lambda size: self._channel.send("advance", size), self._ask)
+        try:
+            self._receiver = self._receiver or Receiver(self._parcel)
+            reply = "done", self._receiver.run(task, late_classes, link)
+        except BaseException as error:
+            reply = "failed", sendable(error)
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+        self._channel.send(*reply)
+
+    def _ask(self) -> Callable[[], list[Any]]:
+        self._channel.send("ask")
+        return lambda: self._channel.receive()[1]
+
+    def _end(self) -> None:
+        """Let go of what the job's functions kept, such as a model or an open file."""
+        had_user_code = self._parcel is not None and self._parcel.has_user_code
+        self._parcel = self._receiver = None
+        if had_user_code:
+            gc.collect()
