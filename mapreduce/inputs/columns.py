@@ -88,6 +88,9 @@ class _Ranges(io.RawIOBase):
     def __init__(self, file: InputFile) -> None:
         self._file, self._size, self._at = file, file.size or 0, 0
 
+    def readable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._at = offset + (0, self._at, self._size)[whence]
         return self._at
