@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from heapq import nlargest
 from typing import Any, NamedTuple
 
@@ -31,13 +32,15 @@ class Entry(NamedTuple):
 
 class Ledger:
     def __init__(self, keeps_entries: bool) -> None:
+        self.keeps_entries = keeps_entries
         self.entries: list[Entry] = []
+        self.top: list[tuple[object, int]] = []
+        self.frequencies: dict[int, int] = {}  # how many keys have each count
         self.heaviest: list[tuple[int, int, bytes]] = []
         self.counters: Counter[str] = Counter()
         self.skips: dict[int, Skips] = {}  # by input
         self.notes: dict[str, Any] = {}  # stats of the job's own
         self.stage = 0
-        self._keeps_entries = keeps_entries
         self._began = time.perf_counter()
         self._tally: Counter[str] = Counter()
         # What the calling program held before the job is not the job's.
@@ -66,6 +69,10 @@ class Ledger:
         self._tally.update(retries=1)
         self._enter(task, death.worker, began, task.source.size, 0, 0, death.cause)
 
+    def note_counts(self, top: Iterable[tuple[object, int]], histogram: Mapping[int, int]) -> None:
+        """Take a count's most frequent keys, and how many keys have each count."""
+        self.top, self.frequencies = list(top), dict(histogram)
+
     def _note_memory(self, memory: int) -> None:
         """Suppose that the stage's largest tasks all peaked at once."""
         self._memories = nlargest(self._workers, [*self._memories, memory])
@@ -74,7 +81,7 @@ class Ledger:
         self._peak_memory = max(self._peak_memory, total)
 
     def _enter(self, task: Task, worker: str, began: float, *details: Any) -> None:
-        if self._keeps_entries:
+        if self.keeps_entries:
             times = began - self._began, time.perf_counter() - self._began
             self.entries.append(Entry(self.stage, task.step, worker, *times, *details))
 
