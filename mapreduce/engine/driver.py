@@ -30,6 +30,7 @@ class Driver:
         self._session, self._job = session, session.job
         self.budget, self.ledger = session.budget, session.ledger
         self.counters: Counter[str] = Counter()  # of the last stage
+        self.censuses: list[Any] = []
         self.held: set[str] = set()  # scratch files that must outlive the next stage
 
     def map(self, step: Step[Stretch, list[T]]) -> list[T]:
@@ -103,6 +104,7 @@ class Driver:
         done = {}
         for ticket, receipt in schedule(tickets, session.executor, self.ledger, session.progress):
             done[ticket.task.number] = receipt.value, receipt.counters
+            self.censuses += receipt.censuses
             self._free_spools(ticket.task.source)
         # Adding floats in task order gives the same sums however the tasks raced.
         ordered = [done[number] for number in range(len(done))]

@@ -15,7 +15,6 @@ from mapreduce.inputs.segments import Segment, Stored
 from mapreduce.inputs.windows import Cuts
 from mapreduce.kernels.collector import Collector
 from mapreduce.kernels.forms import Form
-from mapreduce.kernels.heaviest import Heaviest
 from mapreduce.kernels.parts import Part
 from mapreduce.kernels.records import Stream
 from mapreduce.kernels.values import Codec
@@ -65,6 +64,7 @@ class Receipt(NamedTuple):
     counters: dict[str, float]
     skips: Skips
     heaviest: list[tuple[int, int, bytes]]  # the bytes, records and key of the largest groups
+    censuses: list[Any]
 
 
 Output = tuple[list[Piece], ...]  # a task's records, in each of the job's forms
@@ -117,7 +117,8 @@ class Bench:
         self._work, self._link, self._files = work, link, files
         self._pulse = _Pulse(link)
         self._runs: list[Run] = []
-        self._heaviest: list[Heaviest] = []
+        self._heaviest: list[Any] = []
+        self._censuses: list[Any] = []
         cuts: Cuts | None = work.job.cuts
         self.reading = Reading(work.budget, cuts, codec, self._pulse.advance)
 
@@ -162,9 +163,20 @@ class Bench:
     def weighed(self, stream: Stream, has_suffixes: bool) -> Stream:
         """Return `stream`, noting its largest groups if the job's report will show them."""
         if self._work.weighs_keys:
+            from mapreduce.kernels.heaviest import Heaviest
+
             stream = Heaviest(stream, has_suffixes)
             self._heaviest.append(stream)
         return stream
+
+    def polled(self, counts: Stream, places: int) -> Stream:
+        """Return `counts`, taking a census of them if the job's report will show it."""
+        if self._work.weighs_keys:
+            from mapreduce.kernels.census import Census
+
+            counts = Census(counts, places)
+            self._censuses.append(counts)
+        return counts
 
     def output(self) -> "OutputWriter":
         writers = [PieceWriter(self.new_file(), self.budget.piece) for _ in self._work.forms]
@@ -185,6 +197,7 @@ class Bench:
             dict(self.context.counters),
             self.reading.skips,
             [group for stream in self._heaviest for group in stream.groups],
+            [census.result() for census in self._censuses],
         )
 
 

@@ -14,6 +14,7 @@ from mapreduce.shuffle.ranges import KeyRange, whole
 from mapreduce.shuffle.runs import Run, RunWriter
 
 _RARE = 4  # most keys have a count up to this, and are put in order without a sort
+_REPORTED = 20
 _MOST = 1 << 62
 
 
@@ -62,7 +63,13 @@ class Counting(Job):
             driver.keep_only(run for found in candidates for run in found.runs)
             selections = _select_top(candidates, self.top)
         if self.order == "key":
-            return driver.run(self.list_by_key, selections, "reduce")
+            outputs = driver.run(self.list_by_key, selections, "reduce")
+        else:
+            outputs = self._order_by_count(driver, selections)
+        self._note_counts(driver)
+        return outputs
+
+    def _order_by_count(self, driver: Driver, selections: list[Selection]) -> list[Output]:
         ranked = driver.run(self.rank, selections, "reduce")
         rare = [part.rare[count] for count in reversed(range(_RARE)) for part in ranked]
         common = [run for part in ranked for run in part.common]
@@ -71,6 +78,13 @@ class Counting(Job):
         common = driver.consolidate(common, self.merge_as_is)
         ranges = driver.shuffle(common, group_of=bytes) if common else []
         return driver.run(self.list_by_count, ranges, "sort") + rare
+
+    def _note_counts(self, driver: Driver) -> None:
+        if driver.censuses:
+            tops, histograms = zip(*driver.censuses, strict=True)
+            top = sorted(chain(*tops), key=lambda pair: (-pair[1], pair[0]))[:_REPORTED]
+            shown = [(self.show_key(key), count) for key, count in top]
+            driver.ledger.note_counts(shown, sum(histograms, Counter()))
 
     def shortlist(self, bench: Bench, selection: Selection) -> _Candidates:
         writer = RunWriter(bench.new_file(), bench.budget.block)
@@ -92,8 +106,9 @@ class Counting(Job):
         return _listed(bench, Unwrapped(bench.merge(keys)))
 
     def _totals(self, bench: Bench, selection: Selection, is_first: bool) -> Stream:
-        merged = bench.merge(selection.keys)
-        totals = self.combined(bench, bench.weighed(merged, False) if is_first else merged)
+        totals = bench.merge(selection.keys)
+        if is_first:  # else they come from a shortlist, added up already
+            totals = bench.polled(self.combined(bench, bench.weighed(totals, False)), _REPORTED)
         return Frequent(totals, selection.floor, selection.ties) if selection.floor else totals
 
 

@@ -25,7 +25,11 @@ class Spelling:
         whole_lines: bool,
     ) -> None:
         self.lower, self.normalize, self.whole_lines = lower, normalize, whole_lines
-        self.pattern = None if pattern is None else _compile(pattern)
+        self.pattern = None
+        if pattern is not None:
+            from mapreduce.jobs.patterns import analyse
+
+            self.pattern = analyse(pattern)
         self.stopwords = frozenset(map(self.spell, stopwords))
         self.errors = "strict"
 
@@ -41,23 +45,20 @@ class Spelling:
     def words_in(self, token: bytes) -> list[str]:
         """Return the words in a line, or in a stretch of one between spaces."""
         try:
-            return self.words_in_text(token.decode("utf-8", self.errors))
+            words = self.split(token.decode("utf-8", self.errors))
         except UnicodeDecodeError:
             raise BadWord("the text is not valid UTF-8") from None
-
-    def words_in_text(self, text: str) -> list[str]:
-        text = self.spell(text)
-        if self.pattern is None:
-            words = [text] if self.whole_lines else text.split()
-        elif self.pattern.groups:
-            words = [match[0] for match in self.pattern.finditer(text) if match[0]]
-        else:
-            words = list(filter(None, self.pattern.findall(text)))
         return [word for word in words if word not in self.stopwords] if self.stopwords else words
+
+    def split(self, text: str) -> list[str]:
+        text = self.spell(text)
+        if self.pattern is not None:
+            return self.pattern.find(text)
+        return [text] if self.whole_lines else text.split()
 
     def leaves_alone(self, character: str) -> bool:
         """Say whether a word of only such characters is sure to be counted as it is."""
-        if (character.isspace() and not self.whole_lines) or self.spell(character) != character:
+        if self.split(character) != [character]:
             return False
         code = ord(character)
         may_compose = unicodedata.category(character)[0] == "M" or code in _JAMO
@@ -71,12 +72,3 @@ class Spelling:
             c for c in planes if unicodedata.combining(unicodedata.normalize("NFD", c)[0])
         )
         return re.compile(f"(?<![{marks}])[{marks}]{{{_MOST_MARKS + 1}}}")
-
-
-def _compile(pattern: str) -> Any:
-    import regex
-
-    try:
-        return regex.compile(pattern)
-    except (regex.error, TypeError) as error:
-        raise UsageError(f"the pattern {pattern!r} is not a regular expression: {error}") from None

@@ -84,9 +84,11 @@ class WordCount(Counting):
             listed = list(sources.text(stopwords))
             stopwords = listed if lines else " ".join(listed).split()
         self.spelling = Spelling(lower, normalize, pattern, stopwords or (), lines)
-        self.ngrams, self.is_light = ngrams, pattern is None
-        by_words = Cuts.WORDS if ngrams == 1 else Cuts.PHRASES
-        self.cuts = Cuts.LINES if lines or pattern is not None else by_words
+        self.ngrams, self.is_light = ngrams, True
+        self.cuts = Cuts.LINES if lines else Cuts.WORDS if ngrams == 1 else Cuts.PHRASES
+        if (matcher := self.spelling.pattern) is not None:
+            self.is_light = matcher.is_one_class
+            self.cuts = self.cuts if matcher.is_within_words else Cuts.LINES
 
     def map(self, bench: Bench, stretch: Stretch) -> list[Run]:
         spiller = bench.spiller(bench.budget.half_collector, partial(self.combined, bench))
@@ -106,7 +108,7 @@ class WordCount(Counting):
 
     def _counter(self, bench: Bench, sink: Sink) -> Any:
         memory, spelling = bench.budget.table, self.spelling
-        if spelling.pattern is not None:
+        if spelling.pattern is not None and not spelling.pattern.is_within_words:
             return _Matcher(WordCounter(memory, sink, None, True), spelling, self.ngrams)
         if self.ngrams > 1:
             return NgramCounter(memory, sink, spelling, self.ngrams, bench.budget.record)

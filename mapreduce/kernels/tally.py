@@ -43,11 +43,12 @@ class Tally:
 
     def _make_room(self, count: Size, size: Size) -> Done:
         held: Size = self.table.count
-        repeating: cython.bint = self.added >= held + held // 4
-        may_grow: cython.bint = repeating or self.table.capacity < CACHED_SLOTS
+        repeats: Size = self.added - held
+        # Repeats become more common as a table grows, so a few are reason enough to let it.
+        may_grow: cython.bint = repeats >= held // 16 or self.table.capacity < CACHED_SLOTS
         if may_grow and self.table.grow() and self.table.has_room(count, size):
             return 0
-        self.start_bypass(0 if repeating else BYPASS_ROUNDS * held)
+        self.start_bypass(0 if repeats >= held // 4 else BYPASS_ROUNDS * held)
         if not self.table.has_room(count, size):
             self.bypass = max(self.bypass, count)
 

@@ -15,6 +15,7 @@ from cython.cimports.mapreduce.kernels.machine import (
     Ptr,
     Size,
     Spans,
+    prefetch,
     trailing_zeros,
     u8,
     u32,
@@ -25,6 +26,8 @@ from cython.cimports.mapreduce.kernels.table import BATCH
 
 BLOCK = declare(cython.const[Size], 64)
 OVERREAD = declare(cython.const[Size], 80)  # a block, and then a wide load of a token
+# The CPU's own prefetcher stops at each page, and while tokens are being counted.
+READ_AHEAD = declare(cython.const[Size], 4096)
 GATHER = declare(cython.const[u64], 0x0102040810204080)  # moves bit 0 of 8 bytes to the top byte
 
 
@@ -59,6 +62,7 @@ class Tokeniser:
         at: Size = 0
         lines: Flag = self.lines
         while at <= size:
+            prefetch(text + at + READ_AHEAD)
             inside: u64 = _classify(text + at, True) if lines else _classify(text + at, False)
             if size - at < BLOCK:
                 inside &= (cast(u64, 1) << size - at) - 1

@@ -1,0 +1,47 @@
+"""What can be told of a `--pattern` from its text, to spare it most of its work."""
+
+import re
+from typing import Any, NamedTuple
+
+import regex
+
+from mapreduce.errors import UsageError
+
+_CHARACTER = r"""
+    \\[pP](?:\{[^}]*\}|[A-Z]) | \\[wdS] | \\[^A-Za-z0-9]
+    | \[\^?(?:\\.|[^\[\]\\^])(?:\\.|[^\[\]\\])*\]
+    | [^\\\[\](){}^$.|*+?]
+"""
+# Groups, repeats and word edges, all of which mean the same beside a space as at the text's end.
+_STRUCTURE = r"\((?![?*]) | \(\?: | [)|*+?] | \{\d+,?\d*\} | \\b"
+_TOKEN = re.compile(rf"({_CHARACTER}) | {_STRUCTURE}", re.VERBOSE)
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+
+
+class Pattern(NamedTuple):
+    compiled: Any
+    # No match holds a space or depends on what lies past one, so it is enough to match each
+    # distinct word between spaces, once.
+    is_within_words: bool
+    # It is one class of characters, repeated, so the kernels can match it by a table.
+    is_one_class: bool
+
+    def find(self, text: str) -> list[str]:
+        """Return the whole matches that are not empty."""
+        if self.compiled.groups:
+            return [match[0] for match in self.compiled.finditer(text) if match[0]]
+        return list(filter(None, self.compiled.findall(text)))
+
+
+def analyse(pattern: str) -> Pattern:
+    """Compile `pattern`. Any syntax that is not known here to be harmless takes the slow path."""
+    try:
+        compiled = regex.compile(pattern)
+    except (regex.error, TypeError) as error:
+        raise UsageError(f"the pattern {pattern!r} is not a regular expression: {error}") from None
+    tokens = list(_TOKEN.finditer(pattern))
+    characters = [token[1] for token in tokens if token[1]]
+    is_understood = "".join(token[0] for token in tokens) == pattern
+    is_within_words = is_understood and not any(regex.search(c, _SPACES) for c in characters)
+    is_one_class = is_within_words and len(characters) == 1 and pattern == characters[0] + "+"
+    return Pattern(compiled, is_within_words, is_one_class)
