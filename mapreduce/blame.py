@@ -7,6 +7,10 @@ from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error, RecordError, TooLarge, UserCodeError, shorten
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_CALLS = (
+    "the calls are mapper(record), reducer(key, values), combiner(values), "
+    "compute(vertex, messages) and setup()"
+)
 
 
 class Terminated(BaseException):
@@ -28,7 +32,18 @@ def blame(error: BaseException, place: str) -> NoReturn:
         raise Error(f"{cause}\nat {place}") from None
     if isinstance(error, Error | KeyboardInterrupt | Terminated):
         raise error
-    raise UserCodeError(f"your code failed at {place}\n{users_traceback(error)}") from error
+    raise UserCodeError(f"your code failed at {place}\n{_explained(error)}") from error
+
+
+def _explained(error: BaseException) -> str:
+    """Return the user's traceback, with the remedy if it is one of the usual slips."""
+    text = users_traceback(error)
+    if isinstance(error, TypeError):
+        if text.startswith("TypeError") and "positional argument" in text:  # it has no frames
+            return f"{text}\n{_CALLS}"
+        if "kernels.groups.Values" in text:
+            return f"{text}\nvalues is a one-pass stream; list(values) makes a list of it"
+    return text
 
 
 def users_traceback(error: BaseException) -> str:

@@ -19,7 +19,11 @@ _INHERITED = ("workers", "memory", "scratch", "cluster", "progress")  # by `save
 
 
 def run_job(job: Job, sources: Sequence[Source[Any]], options: Options) -> "Result":
-    return Result(execute(job, sources, options), options)
+    try:
+        return Result(execute(job, sources, options), options)
+    except Error as error:
+        # The message says it all, and the engine's frames would bury it.
+        raise error.with_traceback(None) from error.__cause__
 
 
 def records_of(outcome: Outcome) -> Iterator[Any]:
@@ -44,14 +48,18 @@ class Result(Source[Any]):
         return int(self.stats["output_records"])
 
     def __iter__(self) -> Iterator[Any]:
-        return records_of(self._open())
+        try:
+            yield from records_of(self._open())
+        except Error:
+            self._open()  # says so, if the files went because it was closed meanwhile
+            raise
 
     def save(self, path: PathName, **settings: Unpack[Settings]) -> None:
         """Write the records as `output=path` would have."""
         options = resolve(self._settings | settings, path)._replace(keeps_records=False)
         job = MapOnly([None])
         job.forms = self._open().forms
-        execute(job, [self], options)
+        run_job(job, [self], options)
 
     def close(self) -> None:
         self._outcome.scratch.close()

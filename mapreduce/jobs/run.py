@@ -22,7 +22,7 @@ Combiner = Callable[[Any], Any]
 
 
 def run(
-    source: Input | Sequence[tuple[Input, Mapper | None]],
+    source: Input | Sequence[Input] | Sequence[tuple[Input, Mapper | None]],
     mapper: Mapper | None = None,
     reducer: Reducer | None = None,
     *,
@@ -34,7 +34,7 @@ def run(
     """Map each record to `(key, value)` pairs, and reduce each key's values, in key order.
 
     With neither `reducer` nor `combiner`, what `mapper` yields is the output, in input order.
-    For several inputs, `source` is a list of `(source, mapper)` pairs.
+    For several inputs, `source` is a list of sources, or of `(source, mapper)` pairs.
     """
     inputs = _inputs(source, mapper)
     job = python_job([mapper for _, mapper in inputs], reducer, combiner, sort_values)
@@ -85,14 +85,16 @@ class MapReduce(Job):
 
 
 def _inputs(source: Any, mapper: Mapper | None) -> list[tuple[Source[Any], Mapper | None]]:
-    if not (isinstance(source, list | tuple) and any(map(_is_input_with_mapper, source))):
-        return [(as_source(source), mapper)]
-    for entry in source:
+    entries = source if isinstance(source, list | tuple) else ()
+    if not any(map(_is_input_with_mapper, entries)):
+        are_sources = any(isinstance(entry, Source) for entry in entries)
+        return [(as_source(one), mapper) for one in (entries if are_sources else [source])]
+    for entry in entries:
         if not _is_input_with_mapper(entry):
             raise UsageError(f"each input must be a (source, mapper) pair, not {shorten(entry)}")
     if mapper is not None:
         raise UsageError("each input has its own mapper; pass the reducer by name: reducer=...")
-    return [(as_source(source), mapper) for source, mapper in source]
+    return [(as_source(source), mapper) for source, mapper in entries]
 
 
 def _is_input_with_mapper(entry: object) -> bool:

@@ -1,6 +1,6 @@
 """The loops that drive a user's mapper over a batch of records."""
 
-from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence, Set, ValuesView
 from types import GeneratorType
 from typing import Any
 
@@ -15,6 +15,8 @@ from mapreduce.errors import RecordError, shorten
 
 _GENERATOR = cython.declare(object, GeneratorType)
 _SEVERAL = (list, set, frozenset, Iterator, KeysView, ValuesView, range)
+# Not every iterable: a data frame or a model object would pass for its field names.
+_COLLECTIONS = (Iterator, Sequence, Set, ValuesView)
 
 
 def map_pairs(batch: Any, mapper: Callable[[Any], Any] | None, emitter: Emitter) -> None:
@@ -81,7 +83,7 @@ def produced(result: Any, role: str) -> Any:
         return result
     if result is None:
         return ()
-    if isinstance(result, Iterable) and not isinstance(result, (tuple, str, bytes, Mapping)):
+    if isinstance(result, _COLLECTIONS) and not isinstance(result, (tuple, str, bytes, bytearray)):
         return result
     fix = "yield it" + (", or return its .items()" if isinstance(result, Mapping) else "")
     raise RecordError(

@@ -20,6 +20,7 @@ class ClassTable:
     def __init__(self, may_grow: bool, classes: Iterable[type] = ()) -> None:
         self.may_grow = may_grow
         self.tokens: dict[type, str] = {}
+        self.importable: set[type] = set()  # found to need no token
         for known in classes:
             self.add(known)
 

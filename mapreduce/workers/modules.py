@@ -4,6 +4,7 @@ Workers import such modules by name. Their globals that are plain data are then 
 has them, and they are imported afresh when a file or one of those globals has changed.
 """
 
+import dataclasses
 import importlib
 import io
 import os
@@ -11,9 +12,12 @@ import pickle
 import site
 import sys
 import time
+import weakref
 from collections.abc import Iterable
 from contextlib import suppress
-from types import FunctionType, ModuleType
+from enum import Enum
+from itertools import accumulate
+from types import BuiltinFunctionType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 Globals = dict[str, dict[str, bytes]]  # by module and name, pickled
@@ -26,7 +30,12 @@ _LIBRARIES = tuple(
         *site.getsitepackages(),
     )
 )
-_PLAIN_TYPES = {"argparse", "collections", "copyreg", "datetime", "decimal", "pathlib", "re"}
+_PLAIN_PACKAGES = {
+    *("argparse", "collections", "copyreg", "datetime", "decimal"),
+    *("fractions", "pathlib", "re"),
+}
+# Those that started a job while they were being imported, and would do so again.
+_unguarded: "weakref.WeakSet[ModuleType]" = weakref.WeakSet()
 
 
 def is_own(module: object) -> bool:
@@ -36,12 +45,19 @@ def is_own(module: object) -> bool:
 
 
 def can_import(module: ModuleType) -> bool:
-    """Say whether a worker could import a module, and not start the same job by doing so."""
+    """Say whether a worker could import a module, and not start a job by doing so."""
     if not is_own(module):
         return True
-    package = module.__name__.partition(".")[0]
-    is_found = any(finder.find_spec(package, None) for finder in sys.meta_path)
-    return is_found and not getattr(module.__spec__, "_initializing", False)
+    names = accumulate(module.__name__.split("."), "{}.{}".format)
+    lineage = [sys.modules.get(name, module) for name in names]
+    _unguarded.update(one for one in lineage if getattr(one.__spec__, "_initializing", False))
+    return _unguarded.isdisjoint(lineage) and _is_on_path(lineage[0])
+
+
+def _is_on_path(package: ModuleType) -> bool:
+    specs = (finder.find_spec(package.__name__, None) for finder in sys.meta_path)
+    spec, file = next(filter(None, specs), None), getattr(package, "__file__", None)
+    return spec is not None and os.path.realpath(spec.origin or "") == os.path.realpath(file or "")
 
 
 def globals_of(names: Iterable[str]) -> Globals:
@@ -67,20 +83,31 @@ def globals_of(names: Iterable[str]) -> Globals:
 
 def set_globals(shipped: Globals) -> None:
     """Set the globals of the modules that this process has imported."""
+    settled: dict[int, object] = {}  # by id: objects that some global needs as they now are
     for name, values in shipped.items():
         if module := sys.modules.get(name):
-            for key, value in values.items():
-                _set(vars(module), key, pickle.loads(value))
+            for key, pickled in values.items():
+                old, new = vars(module).get(key), pickle.loads(pickled)
+                if _is_same(old, new) or (id(old) not in settled and _refill(old, new)):
+                    new = old
+                vars(module)[key] = settled[id(new)] = new
 
 
-def _set(namespace: dict[str, Any], key: str, value: Any) -> None:
-    old = namespace.get(key)
-    if type(old) is not type(value) or not isinstance(old, dict | set | list):
-        namespace[key] = value
-    elif old != value:
-        # In place, since other modules and default arguments may hold the same object.
-        old.clear()
-        old.extend(value) if isinstance(old, list) else old.update(value)
+def _is_same(old: object, new: object) -> bool:
+    """Say whether two values are equal, with the same types and order throughout."""
+    try:
+        return _PlainPickler.dumps(old) == _PlainPickler.dumps(new)
+    except Exception:
+        return False
+
+
+def _refill(old: Any, new: Any) -> bool:
+    """Change a container in place, since closures and default arguments may hold it too."""
+    if type(old) is not type(new) or not isinstance(old, dict | set | list):
+        return False
+    old.clear()
+    old.extend(new) if isinstance(old, list) else old.update(new)
+    return True
 
 
 class Freshness:
@@ -97,7 +124,7 @@ class Freshness:
         if has_new_globals or any(map(self._was_edited, own.values())):
             self._since, self._digests = time.time_ns(), {}
             for name in own:
-                del sys.modules[name]
+                _forget(name)
         self._digests |= digests
         importlib.invalidate_caches()
 
@@ -108,8 +135,16 @@ class Freshness:
             return True
 
 
+def _forget(name: str) -> None:
+    del sys.modules[name]
+    # A folder without __init__.py stays imported, and would hand out its old module.
+    parent, _, child = name.rpartition(".")
+    if parent in sys.modules:
+        vars(sys.modules[parent]).pop(child, None)
+
+
 class _PlainPickler(pickle.Pickler):
-    """Refuses all but built-in data and a few value types of the standard library."""
+    """Refuses all but data whose copy is as good as the original."""
 
     @classmethod
     def dumps(cls, value: object) -> bytes:
@@ -118,8 +153,21 @@ class _PlainPickler(pickle.Pickler):
         return file.getvalue()
 
     def reducer_override(self, item: Any) -> Any:
-        is_named = isinstance(item, type | FunctionType)
-        package = (item if is_named else type(item)).__module__.partition(".")[0]
-        if package in _PLAIN_TYPES or (is_named and package == "builtins"):
+        is_named = isinstance(item, type | FunctionType | BuiltinFunctionType)
+        named = item if is_named else type(item)
+        package = named.__module__.partition(".")[0]
+        is_part = is_named and package in ("builtins", "numpy")
+        if is_part or package in _PLAIN_PACKAGES or _is_value_class(named):
             return NotImplemented
         raise pickle.PicklingError
+
+
+def _is_value_class(named: Any) -> bool:
+    if not isinstance(named, type) or named.__module__ == "__main__":
+        return False
+    if named.__module__.startswith("numpy"):
+        numpy = sys.modules["numpy"]
+        return named is numpy.ndarray or issubclass(named, numpy.dtype | numpy.generic)
+    is_record = dataclasses.is_dataclass(named) and named.__eq__ is not object.__eq__
+    is_value = is_record or issubclass(named, Enum | SimpleNamespace | tuple)
+    return is_value and can_import(sys.modules[named.__module__])

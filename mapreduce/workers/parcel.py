@@ -22,24 +22,24 @@ class Sender:
     """The driver's side. Packing fails at once if the job cannot be pickled."""
 
     def __init__(self, work: Work, table: ClassTable, has_user_code: bool) -> None:
-        self._table, self._late = table, (0, b"")
         if has_user_code:
-            from mapreduce.workers.pickling import dump_job
+            from mapreduce.workers.pickling import dump_code
 
-            pickled, module_globals = dump_job(work, table)
+            pickled, module_globals = dump_code(work, table)
         else:  # spares both sides the import of cloudpickle
             pickled, module_globals = pickle.dumps(work), {}
         self.parcel = Parcel(pickled, has_user_code, module_globals, sys.argv)
-        self._packed = len(table.tokens)
+        self._table, self._in_parcel = table, set(table.tokens)
+        self._late, self._packed = b"", len(table.tokens)
 
     def late_classes(self) -> bytes:
         """Return the classes that the user's items have brought in since, to go with a task."""
-        late = list(self._table.tokens.items())[self._packed :]
-        if len(late) != self._late[0]:
-            import cloudpickle
+        if len(self._table.tokens) > self._packed:
+            from mapreduce.workers.pickling import dump_code
 
-            self._late = len(late), cloudpickle.dumps(dict(late))
-        return self._late[1]
+            self._late, _ = dump_code(None, self._table, self._in_parcel)
+            self._packed = len(self._table.tokens)
+        return self._late
 
 
 class Receiver:
@@ -47,27 +47,33 @@ class Receiver:
 
     def __init__(self, parcel: Parcel) -> None:
         self._table, self._late = ClassTable(may_grow=False), b""
-        unpickler = pickle.Unpickler(io.BytesIO(parcel.pickled))
-        try:
-            self._work: Work = unpickler.load()
-            if parcel.has_user_code:
-                from mapreduce.workers.modules import set_globals
-
-                unpickler.load()
-                self._learn(unpickler.load())
-                set_globals(parcel.module_globals)
-        except BaseException as error:
-            blame(error, "its import by a worker")
+        self._work: Work = (
+            self._load_code(parcel.pickled, parcel.module_globals)
+            if parcel.has_user_code
+            else pickle.loads(parcel.pickled)
+        )
 
     def run(self, task: object, late_classes: bytes, link: Link) -> Any:
         if len(late_classes) > len(self._late):
-            self._learn(pickle.loads(late_classes))
+            self._load_code(late_classes, {})
             self._late = late_classes
         return self._work(task, link, self._table.codec())
 
-    def _learn(self, tokens: dict[type, str]) -> None:
+    def _load_code(self, pickled: bytes, module_globals: dict[str, dict[str, bytes]]) -> Any:
+        import linecache
+
+        from mapreduce.workers.modules import set_globals
+
+        unpickler = pickle.Unpickler(io.BytesIO(pickled))
+        try:
+            code, _classes, (tokens, cells) = (unpickler.load() for _ in range(3))
+            set_globals(module_globals)
+        except BaseException as error:
+            blame(error, "its import by a worker")
+        linecache.cache.update(cells)
         for known, token in tokens.items():
             self._table.add(known, token)
+        return code
 
 
 def sendable(error: BaseException) -> Error:

@@ -2,9 +2,13 @@
 
 import functools
 import io
+import linecache
+import marshal
 import sys
+import threading
+from collections.abc import Collection
 from operator import attrgetter
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -14,24 +18,32 @@ from mapreduce.workers import modules
 from mapreduce.workers.classes import ClassTable, class_of
 
 _CACHED_FUNCTION = type(functools.cache(len))
+_registry_lock = threading.RLock()  # cloudpickle has one list of modules to pickle by value
 
 
-def dump_job(job: object, table: ClassTable) -> tuple[bytes, modules.Globals]:
-    """Pickle `job` and then the classes of `table`, which gains those that the job uses."""
+def dump_code(
+    code: object, table: ClassTable, sent: Collection[type] = ()
+) -> tuple[bytes, modules.Globals]:
+    """Return three pickles, and the globals of the modules that they have workers import.
+
+    They hold `code`; the classes of `table`, which gains those that `code` uses; and the classes'
+    tokens with the text of notebook cells. Workers already have the classes that were `sent`.
+    """
     file = io.BytesIO()
-    pickler = _JobPickler(file, table)
-    try:
-        pickler.dump(job)
-        pickler.dump(list(table.tokens))  # may find classes that those classes use
-        pickler.dump(table.tokens)
-    except Exception as error:
-        raise UsageError(
-            f"the job's functions cannot be pickled for the workers: {error}\n"
-            "make such objects in a setup function, or in a helper under functools.cache"
-        ) from error
-    finally:
-        for module in pickler.by_value:
-            cloudpickle.unregister_pickle_by_value(module)
+    pickler = _CodePickler(file, table, sent)
+    with _registry_lock:
+        try:
+            pickler.dump(code)
+            pickler.dump(list(table.tokens))  # may find classes that those classes use
+            pickler.dump((table.tokens, pickler.cells))
+        except Exception as error:
+            raise UsageError(
+                f"the job's functions cannot be pickled for the workers: {error}\n"
+                "make such objects in a setup function, or in a helper under functools.cache"
+            ) from error
+        finally:
+            for module in pickler.by_value:
+                cloudpickle.unregister_pickle_by_value(module)
     return file.getvalue(), modules.globals_of(pickler.imported)
 
 
@@ -52,30 +64,60 @@ class _ValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     table: ClassTable
 
     def reducer_override(self, item: Any) -> Any:
-        if isinstance(item, type):
-            if self.table.may_grow and not _has_importable_name(item):
-                self.table.add(item)
+        if isinstance(item, type | FunctionType):
+            if self.table.may_grow:
+                self._admit(item)
             if item in self.table.tokens:
                 return class_of, (self.table.tokens[item],)
+        elif isinstance(item, GeneratorType):
+            raise TypeError("make a list of the generator; and a combiner returns, never yields")
         return super().reducer_override(item)
 
+    def _admit(self, item: Any) -> None:
+        """Give `item` a token if workers could not import it."""
+        if item in self.table.tokens or item in self.table.importable:
+            return
+        if not _has_importable_name(item):
+            if isinstance(item, type):  # each record may bring a new closure
+                self.table.add(item)
+        elif modules.can_import(sys.modules[item.__module__]):
+            self.table.importable.add(item)
+        else:
+            self.table.add(item)
 
-class _JobPickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, table: ClassTable) -> None:
+
+class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, table: ClassTable, sent: Collection[type]) -> None:
         super().__init__(file)
-        self.table = table
+        self.table, self.sent = table, sent
         self.imported: set[str] = set()  # the modules that workers will import
         self.by_value: list[ModuleType] = []
+        self.cells: dict[str, Any] = {}  # for tracebacks: source that is in no file
 
     def reducer_override(self, item: Any) -> Any:
-        if isinstance(item, ModuleType | type | FunctionType | _CACHED_FUNCTION):
-            name = item.__name__ if isinstance(item, ModuleType) else item.__module__
-            self._meet(name)
-            if name not in self.imported or not _has_importable_name(item):
-                if isinstance(item, type):
-                    self.table.add(item)
-                elif isinstance(item, _CACHED_FUNCTION):
-                    return _cached, (item.__wrapped__, item.cache_parameters())
+        if isinstance(item, CodeType):  # cloudpickle drops the file name, which tracebacks need
+            return marshal.loads, (marshal.dumps(item),)
+        if type(item) is functools.cached_property:  # it holds a lock before Python 3.12
+            return functools.cached_property, (item.func,), {"attrname": item.attrname}
+        if isinstance(item, ModuleType):
+            self._meet(item.__name__)
+        elif isinstance(item, type | FunctionType | _CACHED_FUNCTION):
+            self._meet(item.__module__)
+            if item.__module__ not in self.imported or not _has_importable_name(item):
+                return self._reduce_by_value(item)
+        return super().reducer_override(item)
+
+    def _reduce_by_value(self, item: Any) -> Any:
+        if item in self.sent:
+            return class_of, (self.table.tokens[item],)
+        if isinstance(item, _CACHED_FUNCTION):
+            return _cached, (item.__wrapped__, item.cache_parameters())
+        if isinstance(item, type):
+            self.table.add(item)
+        else:
+            match linecache.cache.get(item.__code__.co_filename):
+                case (_, None, _, _) as cell:  # a file would have a time
+                    self.cells[item.__code__.co_filename] = cell
         return super().reducer_override(item)
 
     def _meet(self, name: str) -> None:
@@ -96,8 +138,6 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
 
 
 def _has_importable_name(item: Any) -> bool:
-    if isinstance(item, ModuleType):
-        return True
     try:
         named = attrgetter(item.__qualname__)(sys.modules[item.__module__])
     except (AttributeError, KeyError):

@@ -1,0 +1,314 @@
+"""The user's own scripts, modules and notebooks: their code reaches workers, and is never stale."""
+
+import os
+from textwrap import dedent
+
+import pytest
+from support import ROOT, run_python
+
+PRELUDE = """\
+import mapreduce as mr
+
+def each(function, items=(0,)):
+    return list(mr.run(mr.items(items), lambda item: [function(item)], workers=1))
+
+"""
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(dedent(text))
+
+    return write
+
+
+@pytest.fixture
+def python(tmp_path):
+    def python(*arguments, **environment):
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"} | environment
+        done = run_python(*arguments, cwd=tmp_path, env=environment)
+        assert (done.returncode, done.stderr.decode()) == (0, "")
+        return done.stdout.decode().splitlines()
+
+    return python
+
+
+@pytest.fixture
+def script(write, python):
+    def script(text):
+        write("script.py", PRELUDE + dedent(text))
+        return python("script.py")
+
+    return script
+
+
+UNGUARDED = (
+    PRELUDE
+    + """\
+import dataclasses
+
+print("began", flush=True)
+
+@dataclasses.dataclass
+class Box:
+    size: int
+
+def double(number):
+    return 2 * number
+
+print(each(double, [1]))
+print(list(mr.run(mr.items([Box(3), double]), workers=1))[0])
+"""
+)
+
+
+@pytest.mark.parametrize(
+    "arguments", [["job.py"], ["-m", "job"], ["-c", UNGUARDED], ["-c", "import job"]], ids=range(4)
+)
+def test_no_main_guard_is_needed(arguments, write, python):
+    write("job.py", UNGUARDED)
+    assert python(*arguments) == ["began", "[2]", "Box(size=3)"]
+
+
+def test_workers_never_import_a_module_that_started_a_job(write, script):
+    write("job/steps.py", "def triple(number): return 3 * number")
+    write("job/__init__.py", UNGUARDED + "from job.steps import triple\nprint(each(triple, [1]))")
+    found = script("import job; print(each(job.double, [4]), each(job.triple, [4]))")
+    assert found == ["began", "[2]", "Box(size=3)", "[3]", "[8] [12]"]
+
+
+def test_a_module_loaded_from_outside_the_path(write, script):
+    write("steps.py", "def which(_): return 'beside the script'")
+    write("elsewhere/steps.py", "def which(_): return 'elsewhere'")
+    assert script("""
+        import importlib.util, sys
+        spec = importlib.util.spec_from_file_location("steps", "elsewhere/steps.py")
+        steps = sys.modules["steps"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(steps)
+        print(*each(steps.which))
+    """) == ["elsewhere"]
+
+
+def test_printing_mappers_and_the_programs_exit(script, scratch):
+    assert script("kept = mr.run(mr.items('ab'), print, workers=1)") == ["a", "b"]
+    assert not [path for path in scratch.rglob("*") if path.is_file()]
+
+
+def test_prints_stay_out_of_an_output_on_stdout(write, tmp_path):
+    write("job.py", PRELUDE + "mr.run(mr.items('a'), lambda c: print('noise') or [c], output='-')")
+    done = run_python(tmp_path / "job.py")
+    assert (done.stdout, done.stderr) == (b"a\n", b"noise\n")
+
+
+def test_output_does_not_depend_on_the_hash_seed(write, python):
+    write("job.py", PRELUDE + "print(each(lambda words: list(set(words)), ['abcdefghijk']))")
+    assert python("job.py", PYTHONHASHSEED="1") == python("job.py", PYTHONHASHSEED="2")
+
+
+def test_warm_workers_get_new_functions_globals_and_classes(script):
+    assert script("""
+        import os
+        class Scale:
+            factor = 1
+        offset, workers = 0, set()
+        def step(number): return number * Scale.factor + offset
+        def show():
+            [(found, worker)] = each(lambda number: (step(number), os.getpid()), [10])
+            workers.add(worker)
+            print(found)
+        show()
+        offset = 1; show()
+        Scale.factor = 2; show()
+        def step(number): return -number
+        show()
+        print(len(workers))
+    """) == ["10", "11", "21", "-10", "1"]
+
+
+def test_warm_workers_follow_the_folder_and_the_environment(script):
+    assert script("""
+        import os
+        def place(_): return os.path.basename(os.getcwd()) == "new", os.environ.get("MODE")
+        print(*each(place))
+        os.environ["MODE"] = "on"; print(*each(place))
+        os.mkdir("new"); os.chdir("new"); print(*each(place))
+    """) == ["(False, None)", "(False, 'on')", "(True, 'on')"]
+
+
+def test_a_helper_modules_data_is_as_the_driver_has_it(write, script):
+    write("units.py", "SCALE = 1")
+    write(
+        "helper.py",
+        """
+        import dataclasses, enum, functools, threading
+        import numpy, units
+
+        @dataclasses.dataclass
+        class Config:
+            limit: int
+
+        Mode = enum.Enum("Mode", "SLOW FAST")
+        LOCK, MISSING, SEEN = threading.Lock(), object(), []
+        CURRENT = DEFAULT = {"a": 1}
+        CONFIG, MODE, WEIGHTS, STOP = Config(1), Mode.SLOW, numpy.zeros(1), set()
+
+        @functools.cache
+        def scale(): return units.SCALE
+
+        def state(_, stop=STOP, missing=MISSING):
+            SEEN.append(0)
+            assert missing is MISSING and len(SEEN) == 1
+            return [scale(), CURRENT, DEFAULT, CONFIG.limit, MODE.name, WEIGHTS.tolist(), stop]
+        """,
+    )
+    assert script("""
+        import helper, units
+        print(*each(helper.state))
+        print(*each(helper.state))
+        units.SCALE, helper.CURRENT, helper.MODE = 2, {"a": 1.0}, helper.Mode.FAST
+        helper.CONFIG.limit = helper.WEIGHTS[0] = 2
+        helper.STOP.add("the")
+        print(*each(helper.state))
+    """) == [
+        *["[1, {'a': 1}, {'a': 1}, 1, 'SLOW', [0.0], set()]"] * 2,
+        "[2, {'a': 1.0}, {'a': 1}, 2, 'FAST', [2.0], {'the'}]",
+    ]
+
+
+def test_warm_workers_reload_edited_modules(write, script):
+    write("tools/inner.py", "def word(): return 'old'")
+    write("helper.py", "from tools import inner\ndef step(_): return inner.word()")
+    assert script("""
+        import helper, importlib, pathlib
+        print(*each(helper.step))
+        pathlib.Path("tools/inner.py").write_text("def word(): return 'new'")
+        importlib.reload(helper.inner)
+        print(*each(helper.step))
+    """) == ["old", "new"]
+
+
+def test_caches_and_setup_last_across_a_workers_tasks(script):
+    assert (
+        script("""
+        import functools, threading
+
+        @functools.cache
+        def model():
+            print("loaded")
+            return threading.Lock()
+
+        @functools.lru_cache(maxsize=None)
+        def fibonacci(n): return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+        class Table:
+            @functools.cached_property
+            def size(self): return fibonacci(80)
+
+        def setup():
+            global table
+            print("set up")
+            table = Table()
+
+        def mapper(_):
+            with model():
+                yield table.size
+
+        for _ in range(2):
+            result = mr.run(mr.items(range(8)), mapper, setup=setup, workers=1)
+            print(set(result), result.stats["map_tasks"] > 1, flush=True)
+    """)
+        == ["set up", "loaded", "{23416728348467685} True"] * 2
+    )
+
+
+def test_a_scripts_classes_as_items_values_and_results(script):
+    assert script("""
+        import dataclasses, enum, functools, typing
+
+        Colour = enum.Enum("Colour", "RED BLUE")
+
+        class Point(typing.NamedTuple):
+            x: int
+            colour: Colour
+
+        @functools.cache
+        def square(x): return x * x
+
+        @dataclasses.dataclass(frozen=True, slots=True)
+        class Shape:
+            corner: Point
+            def area(self): return square(self.corner.x)
+
+        @dataclasses.dataclass
+        class Late:
+            inner: object
+
+        shapes = [Shape(Point(x, Colour.BLUE)) for x in range(40)]
+        items = [*shapes, Late(shapes[3])]
+        first = mr.run(mr.items(iter(items)), lambda item: [(0, item)], lambda _, v: v, workers=2)
+        print(list(first) == items, list(mr.run(first, workers=2)) == items)
+        print(each(lambda item: isinstance(item, Shape), items).count(True))
+        print(each(lambda shape: shape.area(), shapes)[-1])
+        print(each(lambda x: Point(x, Colour.RED))[0].colour is Colour.RED)
+        print(each(dataclasses.asdict, [Late(1)]))
+    """) == ["True True", "40", "1521", "True", "[{'inner': 1}]"]
+
+
+def test_an_uncaught_error_is_mostly_the_users_traceback(write, tmp_path):
+    write("job.py", PRELUDE + "each(lambda number: 1 / number)")
+    report = run_python(tmp_path / "job.py").stderr.decode()
+    assert report.count(f'File "{ROOT / "mapreduce"}') <= 2
+    assert report.endswith("ZeroDivisionError: division by zero\n")
+
+
+def test_a_jupyter_kernel(tmp_path, monkeypatch):
+    from jupyter_client import KernelManager
+
+    for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path))
+    manager = KernelManager(ip="127.0.0.1")
+    manager.start_kernel(cwd=tmp_path)
+    client = manager.client()
+
+    def cell(code):
+        messages = []
+        client.execute_interactive(code, output_hook=messages.append, timeout=60)
+        return next((m["content"] for m in messages if m["msg_type"] in shown), None)
+
+    shown = ("execute_result", "error")
+    try:
+        client.start_channels()
+        client.wait_for_ready(timeout=60)
+        cell(PRELUDE + "def step(number): return number + 1")
+        assert cell("each(step)")["data"]["text/plain"] == "[1]"
+        cell("def step(number):\n    return 1 / number")
+        assert "return 1 / number" in cell("each(step)")["evalue"]
+        assert "<code>x</code>" in cell("mr.run(mr.items('x'), workers=1)")["data"]["text/html"]
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+
+
+def test_users_jobs_type_check(write, tmp_path):
+    write(
+        "wrong.py",
+        """
+        import mapreduce as mr
+        mr.run("a.txt", workers="two")
+        mr.count("a.txt", str.split, order="size")
+        mr.rnu("a.txt")
+        for line in mr.text("a.txt"):
+            line + 1
+        """,
+    )
+    # As an installed package, whose own insides are not the user's to check.
+    options = ["--strict", "--config-file=", "--follow-imports=silent", "--cache-dir=/dev/null"]
+    examples = sorted((ROOT / "examples").glob("*.py"))
+    environment = os.environ | {"MYPYPATH": str(ROOT)}
+    done = run_python("-m", "mypy", *options, *examples, "wrong.py", cwd=tmp_path, env=environment)
+    errors = [
+        line.split(":")[:2] for line in done.stdout.decode().splitlines() if ": error" in line
+    ]
+    assert errors == [["wrong.py", line] for line in "3457"], done.stdout.decode()
