@@ -5,8 +5,9 @@ import re
 import selectors
 import subprocess
 import sys
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import IO, NamedTuple
 
 from mapreduce import context
@@ -20,6 +21,10 @@ _COUNTER = re.compile(
     rb"^reporter:counter:([^,\n]*),([^\n]*), *([-+]?\d{1,30}) *\r?\n", re.MULTILINE
 )
 _TAIL_BYTES = 2 * KIB
+_POLL_SECONDS = 0.25
+# Leads a command's process group, and kills all of it once its stdin closes. That also happens
+# when the task's own process is killed, so nothing that a command starts outlives its task.
+_GUARD = ["/bin/sh", "-c", "read _; kill -s KILL 0"]
 
 
 class Command(NamedTuple):
@@ -30,26 +35,34 @@ class Command(NamedTuple):
 
     def run(self, chunks: Iterator[Bytes], longest_line: int, **variables: str) -> Iterator[bytes]:
         """Yield what the command prints for `chunks`, in whole lines that end in LF."""
-        with attempting("run", f"the {self.role} in {self.folder}"):
-            process = subprocess.Popen(
-                ["/bin/sh", "-c", self.line],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd=self.folder,
-                env={**self.environment, **variables},
-            )
-        with process:
-            try:
-                tail = yield from _exchange(process, chunks, longest_line)
-            except BaseException:
-                process.kill()
-                raise
+        with ExitStack() as stack:
+            with attempting("run", f"the {self.role} in {self.folder}"):
+                guard = stack.enter_context(
+                    subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
+                )
+                process = subprocess.Popen(
+                    ["/bin/sh", "-c", self.line],
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    cwd=self.folder,
+                    env={**self.environment, **variables},
+                    process_group=guard.pid,
+                )
+            stack.enter_context(process)
+            end_group = stack.callback(partial(_end_group, guard))
+            tail = yield from _exchange(process, chunks, longest_line, end_group)
+            process.wait()
         if process.returncode:
             message = f"the {self.role} ended with {describe_exit(process.returncode)}: {self.line}"
             said = tail.decode(errors="replace").rstrip()
             raise RecordError(f"{message}\nits stderr ends:\n{said}" if said else message)
+
+
+def _end_group(guard: "subprocess.Popen[bytes]") -> None:
+    assert guard.stdin
+    guard.stdin.close()
 
 
 class _Lines:
@@ -72,7 +85,10 @@ class _Lines:
 
 
 def _exchange(
-    process: "subprocess.Popen[bytes]", chunks: Iterator[Bytes], longest_line: int
+    process: "subprocess.Popen[bytes]",
+    chunks: Iterator[Bytes],
+    longest_line: int,
+    end_group: Callable[[], None],
 ) -> Generator[bytes, None, bytes]:
     """Yield the lines of stdout, and return the end of stderr."""
     assert process.stdin and process.stdout and process.stderr
@@ -83,7 +99,9 @@ def _exchange(
         selector.register(process.stdout, selectors.EVENT_READ)
         selector.register(process.stderr, selectors.EVENT_READ)
         while selector.get_map():
-            for key, _ in selector.select():
+            if process.poll():
+                end_group()  # it has failed, and what it left running may hold the pipes open
+            for key, _ in selector.select(_POLL_SECONDS):
                 if key.fileobj is process.stdin:
                     if not feeder.feed():
                         selector.unregister(process.stdin)

@@ -44,7 +44,7 @@ class Streaming(Job):
             raise UsageError("--group-fields cannot be more than --key-fields")
         if reducer is None and (combiner is not None or reducers):
             raise UsageError("--combiner and --reducers need a --reducer; `cat` will do")
-        place = os.getcwd(), dict(os.environ)
+        place = os.getcwd(), _callers_environment()
         self.mapper = Command("mapper", mapper, *place)
         self.precombiner = None if combiner is None else Command("combiner", combiner, *place)
         # As in Hadoop, no reducers make the job map-only.
@@ -101,6 +101,17 @@ class Streaming(Job):
 
     def show_key(self, key: bytes) -> object:
         return key.decode(errors="replace")
+
+
+def _callers_environment() -> dict[str, str]:
+    """Undo the LC_CTYPE that Python sets in the C locale: awk and cut would act on it."""
+    environment = dict(os.environ)
+    if environment.pop("LC_CTYPE", None):
+        import psutil
+
+        at_start = psutil.Process().environ()
+        environment |= {name: at_start[name] for name in at_start.keys() & {"LC_CTYPE"}}
+    return environment
 
 
 def _through(command: Command, bench: Bench, records: Stream) -> Iterator[bytes]:
