@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, count
 from typing import Any, NamedTuple, Protocol, Unpack
 
 from mapreduce.blame import blame
@@ -67,7 +66,9 @@ def supersteps(
         raise UsageError(
             "graph must be a source of records: mr.items(...), mr.jsonl(...), a Result"
         )
-    check_functions(compute=compute or False, combiner=combiner, until=until)
+    if not callable(compute):
+        raise UsageError(f"compute must be a function, not {shorten(compute)}")
+    check_functions(combiner=combiner, until=until)
     check_whole("max_steps", 0 if max_steps is None else max_steps, 0)
     job = Supersteps(
         compute, combiner, () if default is _NO_DEFAULT else (default,), max_steps, until
@@ -95,7 +96,17 @@ class Shard(NamedTuple):
 class _Round(NamedTuple):
     states: list[Run]
     mail: list[Run]
+    computed: int
     awake: int
+
+
+class _Barrier(NamedTuple):
+    """The graph between two supersteps."""
+
+    shards: list[Shard]
+    steps: int = 0  # that have run
+    active: int = 0  # vertices that computed in the last one
+    is_halted: bool = False
 
 
 class Supersteps(Job):
@@ -116,32 +127,37 @@ class Supersteps(Job):
         return vars(self) | {"until": None}  # only the driver calls it
 
     def drive(self, driver: Driver) -> list[Output]:
+        barrier = _Barrier(self._load_graph(driver))
+        while not (reason := self._reason_to_stop(barrier)):
+            barrier = self._run_superstep(driver, barrier)
+        driver.ledger.notes.update(supersteps=barrier.steps, stopped_by=reason)
+        return driver.run(self.list_values, barrier.shards, "reduce")
+
+    def _load_graph(self, driver: Driver) -> list[Shard]:
         runs = driver.consolidate(driver.map(self.map), self.merge_as_is)
         # Few ranges, since each task's messages are combined apart from the others'.
         waves = whole(runs).size // (driver.budget.workers * driver.budget.task) + 1
-        shards = driver.run(self.load, driver.shuffle(runs, waves * driver.budget.workers))
-        phase = "superstep 0"
-        for number in count():
-            if stopped_by := self._should_stop(shards, number):
-                break
-            driver.held = {run.path for shard in shards for run in shard.edges}
-            driver.keep_only(chain(*(shard.states for shard in shards), shards[0].mail.runs))
-            rounds = driver.run(self.step, shards, phase)
-            shards, awake = _deliver(driver, shards, rounds), sum(done.awake for done in rounds)
-            phase = f"superstep {number + 1}, {awake:,} active"
-            if not awake and not shards[0].mail.runs:
-                number, stopped_by = number + 1, "halted"
-                break
-        driver.ledger.notes.update(supersteps=number, stopped_by=stopped_by)
-        return driver.run(self.list_values, shards, "reduce")
+        return driver.run(self.load, driver.shuffle(runs, waves * driver.budget.workers))
 
-    def _should_stop(self, shards: list[Shard], number: int) -> str | None:
+    def _reason_to_stop(self, barrier: _Barrier) -> str | None:
+        if barrier.is_halted:
+            return "halted"
         try:
-            if number > 1 and self.until is not None and self.until(shards[0].totals):
+            # Superstep 0 has had no mail, so its totals say nothing about convergence.
+            if barrier.steps > 1 and self.until and self.until(barrier.shards[0].totals):
                 return "until"
         except Exception as error:
-            blame(error, f"until, after superstep {number - 1}")
-        return "max_steps" if number == self.max_steps else None
+            blame(error, f"until, after superstep {barrier.steps - 1}")
+        return "max_steps" if barrier.steps == self.max_steps else None
+
+    def _run_superstep(self, driver: Driver, last: _Barrier) -> _Barrier:
+        driver.held = {run.path for shard in last.shards for run in shard.edges + shard.states}
+        driver.keep_only(last.shards[0].mail.runs)
+        phase = f"superstep {last.steps}" + (f", {last.active:,} active" if last.steps else "")
+        rounds = driver.run(self.step, last.shards, phase)
+        shards = _deliver(driver, last.shards, rounds)
+        is_halted = not any(done.awake or done.mail for done in rounds)
+        return _Barrier(shards, last.steps + 1, sum(done.computed for done in rounds), is_halted)
 
     def map(self, bench: Bench, stretch: Stretch) -> list[Run]:
         emitting = Emitting(Job(), bench)  # the combiner is for messages
@@ -166,7 +182,7 @@ class Supersteps(Job):
             self.compute, self.default, shard.superstep, shard.totals, emitting.emitter
         )
         superstep.run(states, edges, mail, new_states.sink)
-        return _Round(new_states.finish(), emitting.finish(), superstep.awake)
+        return _Round(new_states.finish(), emitting.finish(), superstep.computed, superstep.awake)
 
     def list_values(self, bench: Bench, shard: Shard) -> Output:
         output = bench.output()

@@ -1,7 +1,7 @@
 """The superstep loop: merges a key range's vertices with their edges and their mail.
 
 state record   | the key's original form, if any | value | halted: u8 |
-edge record    | size of targets: u32 | targets, as encoded keys | edges, as the user gave them |
+edge record    | size of targets: u32 | targets, as keys | exact: u8 | edges, as given |
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -51,10 +51,12 @@ def load_vertices(groups: Groups, states: Sink, edges: Sink) -> None:
 def _write_edges(out: Buffer, edges: Any, codec: Codec) -> Done:
     out.size = 0
     out.extend(4)
+    exact: Flag = True
     for target in edges:
-        write_key(out, target)
+        exact &= write_key(out, target)
     size: u32 = out.size - 4
     memcpy(out.data, address(size), 4)
+    out.append_byte(exact)
     codec.write(out, edges)
 
 
@@ -91,6 +93,7 @@ class Vertex:
     superstep = declare(object, visibility="readonly")
     totals = declare(object, visibility="readonly")
     halted: Flag
+    may_create: Flag  # a message to a missing vertex creates it
     targets: Ptr  # NULL if there are no edges
     targets_size: u32
     decoded_edges: object
@@ -100,18 +103,26 @@ class Vertex:
     @property
     def edges(self) -> Any:
         if self.decoded_edges is None:
-            at: Ptr = self.targets + self.targets_size
-            self.decoded_edges = self.codec.read(at) if self.targets else []
+            self.decoded_edges = self._read_edges() if self.targets else []
         return self.decoded_edges
 
     def send(self, key: object, message: object) -> None:
         self.emitter.emit(key, message)
 
     def send_all(self, message: object) -> None:
-        self.emitter.emit_to_all(self.targets, self.targets_size, message)
+        if self.may_create and self.targets and not self.targets[self.targets_size]:
+            # A new vertex takes its key from the message, and the encoding has 2 for 2.0.
+            for target in self._read_edges():
+                self.emitter.emit(target, message)
+        else:
+            self.emitter.emit_to_all(self.targets, self.targets_size, message)
 
     def halt(self) -> None:
         self.halted = True
+
+    @cfunc
+    def _read_edges(self) -> Any:
+        return self.codec.read(self.targets + self.targets_size + 1)
 
     @cfunc
     @exceptval(-1)
@@ -135,6 +146,7 @@ class Superstep:
     edges: RecordPtr
     states: Sink
     state: Buffer
+    computed = declare(Size, visibility="readonly")
     awake = declare(Size, visibility="readonly")
 
     def __init__(
@@ -149,6 +161,7 @@ class Superstep:
         self.vertex = Vertex()
         self.vertex.superstep, self.vertex.totals = number, totals
         self.vertex.emitter, self.vertex.codec = emitter, emitter.codec
+        self.vertex.may_create = bool(default)
         for value in default:
             emitter.codec.write(self.default, value)
 
@@ -222,6 +235,7 @@ class Superstep:
             blame_key(error, vertex.key)
         finally:
             vertex._set_edges(NULL)  # their bytes may go before the vertex object does
+        self.computed += 1
         self.awake += not vertex.halted
 
     @cfunc
@@ -244,3 +258,9 @@ class _Flood:
         if not self._unread:
             raise RecordError("so many messages can be read only once; give the job a combiner")
         return self._unread.pop()
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __len__(self) -> int:
+        raise TypeError("so many messages are a stream, with no len(); use sum(1 for _ in ...)")

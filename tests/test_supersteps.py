@@ -1,0 +1,214 @@
+"""`mr.supersteps` against a sequential Pregel."""
+
+import os
+import signal
+from collections import Counter, defaultdict
+from contextlib import nullcontext
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import tiny_buffers
+
+import mapreduce as mr
+
+
+def model(graph, compute, combiner=None, max_steps=None, until=None, default=None):
+    values, edges = {key: value for key, value, _ in graph}, {key: to for key, _, to in graph}
+    awake, mail, totals, step = set(values), {}, Counter(), 0
+    while step != max_steps:
+        sent, counters = defaultdict(list), Counter()
+        for key in sorted(awake | mail.keys()):
+            vertex = SimpleNamespace(key=key, value=values.get(key, default), superstep=step)
+            vertex.edges, vertex.totals = edges.get(key, []), totals
+            vertex.send = lambda to, message, sent=sent: sent[to].append(message)
+            vertex.send_all = lambda message, v=vertex: [v.send(to, message) for to in v.edges]
+            vertex.halt = lambda key=key: awake.discard(key)
+            awake.add(key)
+            messages = mail.get(key, [])
+            with mock.patch.object(mr, "counter", lambda name, n, c=counters: c.update({name: n})):
+                compute(vertex, [combiner(messages)] if combiner and messages else messages)
+            values[key] = vertex.value
+        mail, totals, step = sent, counters, step + 1
+        if not awake and not mail:
+            return sorted(values.items()), step, "halted"
+        if step > 1 and until and until(totals):
+            return sorted(values.items()), step, "until"
+    return sorted(values.items()), step, "max_steps"
+
+
+def supersteps(graph, compute, **options):
+    return mr.supersteps(mr.items(graph), compute, **{"workers": 0} | options)
+
+
+def failure(*arguments, **options):
+    with pytest.raises(mr.Error) as caught:
+        supersteps(*arguments, **options)
+    return str(caught.value)
+
+
+def erratic(seed, size):
+    """Return a `compute` whose every act depends on all that the vertex has seen."""
+    import random
+
+    def compute(vertex, messages):
+        seen = [vertex.key, vertex.value, vertex.edges, list(messages), vertex.totals["sum"]]
+        dice = random.Random(repr([seed, vertex.superstep, seen]))
+        vertex.value = dice.randrange(1000)
+        mr.counter("sum", vertex.value)
+        if vertex.superstep < 5:
+            if dice.random() < 0.3:
+                vertex.send_all(dice.randrange(100))
+            if dice.random() < 0.2:
+                vertex.send(dice.randrange(size + 3), dice.randrange(100))
+        if vertex.superstep >= 5 or dice.random() < 0.7:
+            vertex.halt()
+
+    return compute
+
+
+@given(
+    size=st.sampled_from([0, 1, 5, 40]),
+    random=st.randoms(use_true_random=True),
+    combiner=st.sampled_from([None, sum, min, lambda messages: messages[-1]]),
+    max_steps=st.none() | st.integers(0, 7),
+    until=st.sampled_from([None, lambda totals: totals["sum"] % 3 == 0]),
+    is_tiny=st.booleans(),
+    workers=st.sampled_from([0, 0, 2]),
+)
+def test_equals_the_model(size, random, combiner, max_steps, until, is_tiny, workers):
+    def edges():
+        targets = random.choices(range(-1, size + 1), k=random.randrange(5))
+        return random.choice([targets, dict.fromkeys(targets, 0.5)])
+
+    graph = [(key, "start", edges()) for key in random.sample(range(size), size)]
+    compute = erratic(random.random(), size)
+    options = {"combiner": combiner, "max_steps": max_steps, "until": until, "default": "new"}
+    with tiny_buffers() if is_tiny else nullcontext():
+        found = supersteps(graph, compute, workers=workers, **options)
+    outcome = list(found), found.stats["supersteps"], found.stats["stopped_by"]
+    assert outcome == model(graph, compute, **options)
+
+
+def test_until_is_first_asked_after_superstep_1():
+    asked = []
+
+    def until(totals):
+        asked.append((totals["step"], totals["absent"]))
+        return True
+
+    found = supersteps([(0, 0, [])], lambda v, _: mr.counter("step", v.superstep + 10), until=until)
+    assert (asked, found.stats["supersteps"], found.counters) == ([(11, 0)], 2, {"step": 21})
+
+
+@pytest.mark.parametrize("default", [None, []])
+def test_keys_keep_their_form_and_new_vertices_their_own_value(default):
+    def compute(vertex, messages):
+        if vertex.value == []:
+            vertex.value += messages
+        vertex.send_all("hi")
+        vertex.halt()
+
+    found = supersteps([(True, 0, [2.0, ("a", 3.0)])], compute, default=default)
+    value = default if default is None else ["hi"]
+    assert repr(list(found)) == repr([(True, 0), (2.0, value), (("a", 3.0), value)])
+
+
+def test_a_halted_vertex_without_mail_is_not_decoded(tmp_path):
+    class Noisy:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "decoded"),)
+
+    def compute(vertex, _):
+        if vertex.key == "sleeper":
+            vertex.value = Noisy()
+            vertex.halt()
+
+    found = supersteps([("sleeper", 0, []), ("busy", 0, [])], compute, max_steps=3, until=bool)
+    # Listing the result decodes it once, and a second mkdir would have failed.
+    assert found.stats["supersteps"] == 3
+    assert (tmp_path / "decoded").exists()
+
+
+def flood(read):
+    def compute(vertex, messages):
+        if vertex.superstep == 0 and vertex.key == 0:
+            for number in range(100_000):
+                vertex.send(1, number)
+            vertex.send(2, "next")
+        elif messages:
+            vertex.value = read(messages)
+        vertex.halt()
+
+    return [(key, None, []) for key in range(3)], compute
+
+
+def test_a_flood_of_messages_streams():
+    assert dict(supersteps(*flood(list))) == {0: None, 1: list(range(100_000)), 2: ["next"]}
+    assert dict(supersteps(*flood(lambda mail: next(iter(mail))))) == {0: None, 1: 0, 2: "next"}
+    assert "only once" in failure(*flood(lambda mail: (min(mail), max(mail))))
+    assert "no len()" in failure(*flood(len))
+
+
+@pytest.mark.parametrize(
+    ("graph", "expected"),
+    [
+        ([(1, 0, []), (1.0, 0, [])], "more than once\nat key 1"),
+        ([(1, 0, ["nobody"])], "default=VALUE creates it\nat key 'nobody'"),
+        ([(1, 0, [[2]])], "a list cannot be a key"),
+        ([(1, 0, []), (2, 0)], "(key, value, edges)\nat record 2\nrecord: (2, 0)"),
+        ([(1, 0, "ab")], "not 'ab'\nat record 1\nrecord: (1, 0, 'ab')"),
+    ],
+)
+def test_bad_graphs(graph, expected):
+    assert expected in failure(graph, lambda vertex, _: vertex.send_all(0), max_steps=2)
+
+
+def test_errors_in_the_users_functions():
+    graph = [("a", 0, ["a"])]
+    message = failure(graph, lambda vertex, _: 1 / vertex.value, workers=1)
+    assert "your code failed at key 'a'" in message
+    assert message.count('File "') == message.count(__file__) == 1
+    assert "must not yield" in failure(graph, lambda *_: (yield))
+    assert "until, after superstep 1" in failure(graph, lambda *_: None, until=lambda _: 1 / 0)
+    assert "key 'a'" in failure(graph, lambda v, _: v.send_all("text"), combiner=sum)
+    assert "compute must be a function, not None" in failure(graph, None)
+    assert "max_steps" in failure(graph, print, max_steps=-1)
+    with pytest.raises(mr.Error, match=r"mr\.items"):
+        mr.supersteps(graph, print)
+
+
+RING = [(key, float(key), [(key + 1) % 60, key * 7 % 60]) for key in range(60)]
+
+
+def test_scratch_does_not_grow_with_the_rounds(tmp_path):
+    sizes = []
+
+    def until(_):
+        sizes.append(sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file()))
+
+    with tiny_buffers():
+        supersteps(RING, lambda v, _: v.send_all(1), until=until, max_steps=12, scratch=tmp_path)
+    assert len(sizes) == 11
+    assert 0 < max(sizes[2:]) <= max(sizes[:2])
+
+
+def test_a_worker_killed_in_every_round_changes_nothing(tmp_path):
+    def compute(vertex, shares):
+        vertex.value = 0.1 * vertex.value + sum(shares) + vertex.totals["all"] / 1000
+        mr.counter("all", vertex.value)
+        vertex.send_all(vertex.value / 3)
+
+    def dying(vertex, shares):
+        compute(vertex, shares)
+        mark = tmp_path / str(vertex.superstep)
+        if vertex.key == 15 * vertex.superstep + 7 and not mark.exists():
+            mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    with tiny_buffers():
+        found = supersteps(RING, dying, combiner=sum, max_steps=4, workers=2)
+    assert found.stats["retries"] == 4
+    assert dict(found) == pytest.approx(dict(model(RING, compute, sum, 4)[0]), rel=1e-12)
