@@ -4,11 +4,12 @@ import os
 import runpy
 import sys
 from contextlib import redirect_stdout
+from functools import reduce
 from typing import Any
 
 from mapreduce.blame import blame
 from mapreduce.cli.launch import source_of
-from mapreduce.errors import Error, UsageError
+from mapreduce.errors import Error, UsageError, check_functions
 from mapreduce.inputs.sources import Source, items
 
 _MISNAMED = {"map": "mapper", "reduce": "reducer", "combine": "combiner"}
@@ -26,7 +27,7 @@ def load(path: str) -> dict[str, Any]:
         blame(error, path)
     for wrong, right in _MISNAMED.items():
         # `from functools import reduce` is no slip.
-        if right not in names and getattr(names.get(wrong), "__module__", None) == "__job__":
+        if right not in names and callable(step := names.get(wrong)) and step is not reduce:
             raise UsageError(f"{path} defines {wrong}; name it {right}")
     if not any(names.get(name) for name in _MISNAMED.values()):
         raise UsageError(f"{path} defines no mapper, reducer or combiner")
@@ -37,6 +38,7 @@ def source_for(reader: Any, inputs: tuple[str, ...], reading: dict[str, Any]) ->
     """Read with the job's own `reader`, unless the command line names a format."""
     if reader is None or "input_format" in reading:
         return source_of(inputs, reading)
+    check_functions(reader=reader)
     try:
         source = reader(list(inputs), **reading)
     except Exception as error:
