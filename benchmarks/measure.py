@@ -34,7 +34,8 @@ class _Watcher(threading.Thread):
         interval = _LEAST_INTERVAL
         while not self._done.wait(interval):
             began = time.thread_time()
-            self.peak_memory = max(self.peak_memory, _summed_memory())
+            processes = psutil.Process().children(recursive=True)
+            self.peak_memory = max(self.peak_memory, summed_memory(processes))
             interval = max(_LEAST_INTERVAL, (time.thread_time() - began) / _SAMPLING_SHARE)
             if time.monotonic() > self._deadline:
                 self.timed_out = True
@@ -85,9 +86,10 @@ def _execute(command: str, folder: Path, timeout: float) -> tuple[int, float, _W
         watcher.finish()
 
 
-def _summed_memory() -> int:
+def summed_memory(processes: list[psutil.Process]) -> int:
+    """Return the memory that `--memory` bounds."""
     total = 0
-    for process in psutil.Process().children(recursive=True):
+    for process in processes:
         with suppress(psutil.Error):  # It may have ended since it was listed.
             if sys.platform == "linux":
                 total += process.memory_full_info().pss

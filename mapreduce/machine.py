@@ -12,6 +12,7 @@ _ROOT = "/"
 # For cgroup versions 2 and 1: the limit, the use, and the prefix of the figures in memory.stat.
 _MEMORY_FILES = (
     ("memory.max", "memory.current", ""),
+    ("memory.high", "memory.current", ""),  # past this one, a job crawls
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 )
 

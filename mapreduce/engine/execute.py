@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from itertools import chain
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from mapreduce.outputs import open_target
 from mapreduce.outputs.targets import Target
 from mapreduce.shuffle.pieces import Piece
 from mapreduce.storage import claims
+from mapreduce.storage.local import reserve_standard_streams
 from mapreduce.storage.scratch import Scratch
 
 
@@ -35,7 +36,9 @@ class Outcome(NamedTuple):
 
 def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outcome:
     """Run a job. It ends with its whole output in place, or with an error and nothing changed."""
+    reserve_standard_streams()
     with guarded(options.is_last_act) as interrupts, ExitStack() as undo:
+        undo.push(_stop_workers_on_failure)
         try:
             ledger = Ledger(keeps_entries=options.report is not None)
             plans = [source._plan(takes_text=job.cuts is not None) for source in sources]
@@ -47,9 +50,13 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
             driver = Driver(session)
             outputs = job.drive(driver)
             session.progress.begin("write", None)
-            written = driver.write(outputs, target) if target else 0
+            written = 0
+            if target:  # the runs make room for the output
+                session.scratch.keep_only({piece.path for piece in chain(*chain(*outputs))})
+                written = driver.write(outputs, target)
         finally:
             interrupts.hold()
+        interrupts.check()
         if target:
             target.publish()
 
@@ -60,9 +67,21 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
         outcome = Outcome(pieces, job.forms, list(session.classes.tokens), session.scratch, stats)
         for skips in ledger.skips.values():
             skips.announce()
-        _describe(job, outcome, ledger, stats_file, report_file)
-        _tidy(outcome, options.keeps_records)
+        _describe(stats_file, lambda: _as_json(stats))
+        _describe(report_file, lambda: _as_report(job, stats, ledger))
+        if options.keeps_records:
+            session.scratch.keep_only({piece.path for piece in pieces})
+        if interrupts.received or not options.keeps_records:  # nobody will get a `Result`
+            session.scratch.close()
         return outcome
+
+
+def _stop_workers_on_failure(failure: type[BaseException] | None, *_: object) -> None:
+    """Only a job that succeeds leaves its workers warm."""
+    if failure:
+        from mapreduce.workers.pool import stop_warm
+
+        stop_warm()
 
 
 def _open_targets(
@@ -94,30 +113,23 @@ def _stat(name: str, standard: int) -> os.stat_result:
     return os.stat(standard if name == "-" else name)
 
 
-def _describe(
-    job: Job,
-    outcome: Outcome,
-    ledger: Ledger,
-    stats_file: Target | None,
-    report_file: Target | None,
-) -> None:
-    try:
-        if stats_file:
-            import json
-
-            stats_file.write_chunks([json.dumps(outcome.stats, indent=2).encode() + b"\n"])
-            stats_file.publish()
-        if report_file:
-            from mapreduce.engine import report
-
-            report_file.write_chunks([report.render(job, outcome.stats, ledger).encode()])
-            report_file.publish()
-    except Error as error:
-        warn(f"{error}; the job's output is whole")
+def _describe(file: Target | None, render: Callable[[], str]) -> None:
+    if file:
+        try:
+            file.write_chunks([render().encode()])
+            file.publish()
+        except Exception as error:
+            cause = error if isinstance(error, Error) else f"cannot write {file.name}: {error!r}"
+            warn(f"{cause}; the job's output is whole")
 
 
-def _tidy(outcome: Outcome, keeps_records: bool) -> None:
-    if not keeps_records:
-        outcome.scratch.close()
-    else:
-        outcome.scratch.keep_only({piece.path for piece in outcome.pieces})
+def _as_json(stats: dict[str, Any]) -> str:
+    import json
+
+    return json.dumps(stats, indent=2) + "\n"
+
+
+def _as_report(job: Job, stats: dict[str, Any], ledger: Ledger) -> str:
+    from mapreduce.engine import report
+
+    return report.render(job, stats, ledger)

@@ -1,6 +1,7 @@
 """Lets SIGINT, SIGTERM and SIGHUP unwind a job, so that it cleans up before the process ends."""
 
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,21 +17,26 @@ _DEFAULTS: dict[signal.Signals, Any] = {
 
 
 class Interrupts:
-    """The first signal raises, unless it is held; clean-up is never cut short by another."""
+    """A signal raises, unless it is held; clean-up is never cut short by another."""
 
     def __init__(self) -> None:
         self.received: int | None = None
-        self.is_held = False
+        self._is_held = False
 
     def hold(self) -> None:
         """Put signals off from here on: the job is being committed or cleaned up."""
-        self.is_held = True
+        self._is_held = True
+
+    def check(self) -> None:
+        """Raise for a signal that has come. A finaliser or the user's code may swallow a raise."""
+        if self.received:
+            raise KeyboardInterrupt if self.received == signal.SIGINT else Terminated
 
     def handle(self, number: int, _frame: object) -> None:
+        is_unwinding = self.received and isinstance(sys.exception(), KeyboardInterrupt | Terminated)
         self.received = self.received or number
-        if not self.is_held:
-            self.hold()
-            raise KeyboardInterrupt if number == signal.SIGINT else Terminated
+        if not (self._is_held or is_unwinding):
+            self.check()
 
 
 @contextmanager
@@ -56,5 +62,6 @@ def guarded(is_last_act: bool) -> Iterator[Interrupts]:
             if interrupts.received != signal.SIGINT:
                 claims.release_all()
                 signal.raise_signal(interrupts.received)
+                sys.exit(128 + interrupts.received)  # a container's first process outlives that
             if is_done:
                 raise KeyboardInterrupt

@@ -2,8 +2,10 @@
 
 import os
 import stat
+from contextlib import suppress
 
 from mapreduce.outputs.targets import FileTarget, FolderTarget, Target, ThroughTarget
+from mapreduce.storage.local import attempting
 from mapreduce.storage.store import is_url
 
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
@@ -18,8 +20,9 @@ def open_target(name: str) -> Target:
     name = os.path.expanduser(name)
     if name == "-" or name.startswith(_DESCRIPTORS):
         return ThroughTarget(name)
-    if name.endswith("/") or os.path.isdir(name):
+    mode = stat.S_IFREG
+    with attempting("write", name), suppress(FileNotFoundError):
+        mode = os.stat(name).st_mode
+    if name.endswith("/") or stat.S_ISDIR(mode):
         return FolderTarget(name)
-    if os.path.exists(name) and not stat.S_ISREG(os.stat(name).st_mode):
-        return ThroughTarget(name)
-    return FileTarget(name)
+    return FileTarget(name) if stat.S_ISREG(mode) else ThroughTarget(name)

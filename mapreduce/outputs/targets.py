@@ -11,6 +11,7 @@ from mapreduce.outputs.copies import Copy, RunCopies, write_all
 from mapreduce.shuffle.pieces import Piece, chunks_of, size_of
 from mapreduce.storage import LOCAL, claims
 from mapreduce.storage.compression import compression_of
+from mapreduce.storage.local import attempting, reason_of
 from mapreduce.storage.store import Bytes
 
 SUCCESS = "_SUCCESS"
@@ -49,7 +50,8 @@ class ThroughTarget(Target):
 
     def write_chunks(self, chunks: Iterable[Bytes]) -> None:
         if sys.stdout is not None:
-            sys.stdout.flush()  # what the program printed earlier comes first
+            with attempting("write", "stdout"):
+                sys.stdout.flush()  # what the program printed earlier comes first
         if self._writer.is_terminal():
             chunks = (printable(str(c, "utf-8", "backslashreplace")).encode() for c in chunks)
         write_all(self._writer, chunks)
@@ -67,7 +69,7 @@ class FileTarget(Target):
         self.claim = _claim(os.path.dirname(self._path), name)
         self._draft = f"{self.claim.path}/{os.path.basename(self._path)}"
         try:
-            self.write_chunks([])  # tries out the name
+            LOCAL.write_at(self._draft, 0, name).abandon()  # tries out the name
         except BaseException:
             self.close()
             raise
@@ -143,8 +145,7 @@ def _claim(folder: str, name: str) -> claims.Claim:
     try:
         return claims.Claim(folder)
     except Error as error:
-        reason = getattr(error.__cause__, "strerror", error)
-        raise Error(f"cannot write {name} in {folder}: {reason}") from error
+        raise Error(f"cannot write {name} in {folder}: {reason_of(error)}") from error
 
 
 def _sync_after_commit(folder: str) -> None:

@@ -4,14 +4,12 @@ A process locks its folder for as long as it lives. So a folder that can be lock
 process's, and whoever next makes one beside it removes it.
 """
 
-import fcntl
 import os
 import weakref
 from contextlib import suppress
 
 from mapreduce.errors import Error, warn
 from mapreduce.storage import LOCAL, store_of
-from mapreduce.storage.local import attempting
 from mapreduce.storage.store import new_name
 
 # A lock may not reach other machines that share the disk, so each reclaims only its own.
@@ -25,20 +23,28 @@ class Claim:
 
     def __init__(self, parent: str) -> None:
         _reclaim_in(parent)
-        lock = None
-        while lock is None:  # another job may reclaim the folder in the instant before the lock
-            self.path = os.path.join(parent, _PREFIX + new_name())
-            LOCAL.make_folder(self.path, 0o700)
-            with attempting("lock", self.path), suppress(FileNotFoundError):
-                lock = _lock(self.path)
-        self.release = weakref.finalize(self, _release, self.path, lock, os.getpid())
+        while not self._try(os.path.join(parent, _PREFIX + new_name())):
+            pass  # another job reclaimed the folder in the instant before the lock
+
+    def _try(self, path: str) -> bool:
+        locks: list[int] = []
+        # The way out comes first, since a signal may strike between any two lines.
+        self.path, self.release = path, weakref.finalize(self, _release, path, locks, os.getpid())
         _live.add(self)
+        try:
+            LOCAL.make_folder(path, 0o700)
+            if (lock := LOCAL.lock(path)) is not None:
+                locks.append(lock)
+        finally:
+            if not locks:
+                self.release()
+        return bool(locks)
 
 
 def link(folder: str, claim: Claim) -> None:
     """Note a claim elsewhere in `folder`, so that the two are reclaimed together."""
-    with suppress(OSError):  # the next job that writes beside that claim still finds it
-        os.symlink(claim.path, f"{folder}/{_LINK}{new_name()}")
+    with suppress(Error):  # the next job that writes beside that claim still finds it
+        LOCAL.make_link(f"{folder}/{_LINK}{new_name()}", claim.path)
 
 
 def is_link(name: str) -> bool:
@@ -62,34 +68,32 @@ def discard(path: str) -> None:
         warn(f"{error}; it is left behind")
 
 
-def _release(path: str, lock: int, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child must leave its parent's files alone
+def _release(path: str, locks: list[int], owner: int) -> None:
+    # A forked child must leave its parent's files alone.
+    if os.getpid() == owner and os.path.lexists(path):
         discard(path)
-    os.close(lock)
-
-
-def _lock(path: str) -> int | None:
-    """Return a descriptor that holds the folder's lock, or None if someone else has it."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    with suppress(BlockingIOError, FileNotFoundError):
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if os.path.samestat(os.stat(path), os.fstat(descriptor)):
-            return descriptor
-    os.close(descriptor)
-    return None
+    for lock in locks:
+        os.close(lock)
 
 
 def _reclaim_in(parent: str) -> None:
-    with suppress(OSError):
-        for name in filter(is_claim, os.listdir(parent)):
-            _reclaim(os.path.join(parent, name))
+    for name in filter(is_claim, _names(parent)):
+        path = os.path.join(parent, name)
+        with suppress(Error):
+            if LOCAL.is_own(path) and (lock := LOCAL.lock(path)) is not None:
+                _reclaim_linked(path)
+                _release(path, [lock], os.getpid())
 
 
-def _reclaim(path: str) -> None:
-    with suppress(OSError):
-        if os.lstat(path).st_uid != os.geteuid() or (lock := _lock(path)) is None:
-            return
-        for folder, folders, files in os.walk(path):
-            for name in filter(is_link, folders + files):
-                _reclaim_in(os.path.dirname(os.readlink(f"{folder}/{name}")))
-        _release(path, lock, os.getpid())
+def _reclaim_linked(claim: str) -> None:
+    for job in _names(claim):
+        for name in filter(is_link, _names(f"{claim}/{job}")):
+            with suppress(Error):
+                _reclaim_in(os.path.dirname(LOCAL.read_link(f"{claim}/{job}/{name}")))
+
+
+def _names(folder: str) -> list[str]:
+    """Reclaiming is a favour to the disk, so what cannot be listed does not fail this job."""
+    with suppress(Error):
+        return LOCAL.names(folder)
+    return []

@@ -1,8 +1,10 @@
-"""Local files. Every call that reads or changes one goes through this module's `os`."""
+"""Local files. Every call that opens or changes one goes through this module's `os`."""
 
 import errno
+import fcntl
 import os
 import stat
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -13,9 +15,15 @@ from mapreduce.storage import finding
 from mapreduce.storage.store import Bytes, InputFile
 
 _LEAST_MAPPING = 128 * KIB  # less is copied sooner than it is mapped
+_TAIL = 4 * KIB
+# Reading the tails of countless tiny files would take as long as the job, so those past this
+# many go without.
+_MOST_SMALL_TAILS = 256
+_NO_SPACE = "free some space, or choose another place with --scratch or --output"
 _HINTS = {
-    errno.ENOSPC: "free some space, or choose another place with --scratch or --output",
-    errno.EDQUOT: "free some space, or choose another place with --scratch or --output",
+    errno.ENOSPC: _NO_SPACE,
+    errno.EDQUOT: _NO_SPACE,
+    errno.EFBIG: "raise ulimit -f, or choose another place with --scratch or --output",
     errno.EMFILE: "raise ulimit -n, or use fewer --workers",
 }
 
@@ -25,6 +33,11 @@ def failure(action: str, path: str, error: OSError) -> Error:
         return OutputClosed(f"whoever was reading {path} has stopped")
     hint = _HINTS.get(error.errno or 0)
     return Error(f"cannot {action} {path}: {error.strerror or error}{f'; {hint}' if hint else ''}")
+
+
+def reason_of(error: Error) -> str:
+    """Return the system's words for a `failure`, without the path of a hidden file."""
+    return getattr(error.__cause__, "strerror", None) or str(error)
 
 
 @contextmanager
@@ -54,9 +67,10 @@ class LocalWriter:
 
     def finish(self) -> None:
         with attempting("write", self._name):
-            if self._durable:
-                os.fsync(self._descriptor)
             descriptor, self._descriptor = self._descriptor, -1
+            if self._durable:
+                with _closed_on_failure(descriptor):
+                    os.fsync(descriptor)
             os.close(descriptor)
 
     def abandon(self) -> None:
@@ -71,8 +85,12 @@ class LocalStore:
     may_map = False
 
     def find(self, pattern: str) -> Iterator[InputFile]:
+        """A file's version is its time of change and a checksum of its tail, if it has one."""
         try:
-            yield from finding.find(pattern)
+            for number, file in enumerate(finding.find(pattern)):
+                if file.size and (number < _MOST_SMALL_TAILS or file.size >= _LEAST_MAPPING):
+                    file = file._replace(version=(file.version, self._tail(file)))
+                yield file
         except OSError as error:
             raise failure("read", error.filename or pattern, error) from error
 
@@ -81,12 +99,26 @@ class LocalStore:
             status, data = self._read(file.path, offset, size)
         except OSError as error:
             raise failure("read", file.name, error) from error
-        # A file that has only grown is a log, and is read to the size that it had.
-        if len(data) < size or status.st_ino != file.identity:
-            raise _changed(file)
-        if status.st_mtime_ns != file.version and status.st_size <= (file.size or 0):
-            raise _changed(file)
+        if len(data) < size or not self._still_holds(file, status):
+            raise Error(
+                f"input changed while the job was reading it: {file.name}; run the job again"
+            )
         return data
+
+    def _still_holds(self, file: InputFile, status: os.stat_result) -> bool:
+        """Say whether a file is as it was, or is a log that has only grown."""
+        changed_at, tail = file.version if isinstance(file.version, tuple) else (file.version, None)
+        if status.st_ino != file.identity:
+            return False
+        if (status.st_mtime_ns, status.st_size) == (changed_at, file.size):
+            return True
+        # A file that is written anew keeps its inode, and may well be longer than it was.
+        return status.st_size > (file.size or 0) and (tail is None or tail == self._tail(file))
+
+    def _tail(self, file: InputFile) -> int:
+        end = file.size or 0
+        with attempting("read", file.name):
+            return zlib.crc32(self._read(file.path, max(end - _TAIL, 0), min(end, _TAIL))[1])
 
     def read(self, path: str, offset: int, size: int) -> memoryview:
         with attempting("read", path):
@@ -125,7 +157,8 @@ class LocalStore:
         """Open a stretch of the output `name`, which other processes may be writing too."""
         with attempting("write", name):
             descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
-            os.lseek(descriptor, offset, os.SEEK_SET)
+            with _closed_on_failure(descriptor):
+                os.lseek(descriptor, offset, os.SEEK_SET)
         return LocalWriter(descriptor, name, durable=True)
 
     def write_through(self, path: str) -> LocalWriter:
@@ -139,13 +172,40 @@ class LocalStore:
         with attempting("write in", os.path.dirname(path)):
             os.mkdir(path, mode)
 
+    def make_folders(self, path: str) -> None:
+        with attempting("create the folder", path):
+            os.makedirs(path, exist_ok=True)
+
+    def make_link(self, path: str, target: str) -> None:
+        with attempting("create", path):
+            os.symlink(target, path)
+
+    def read_link(self, path: str) -> str:
+        with attempting("read", path):
+            return os.readlink(path)
+
+    def lock(self, folder: str) -> int | None:
+        """Return a descriptor that holds a folder's lock, or None if it is taken or gone."""
+        with attempting("lock", folder), suppress(BlockingIOError, FileNotFoundError):
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            with _closed_on_failure(descriptor):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.stat(folder)  # whoever held the lock before may have removed it
+            return descriptor
+        return None
+
+    def is_own(self, path: str) -> bool:
+        with attempting("read", path):
+            return os.lstat(path).st_uid == os.geteuid()
+
     def publish(self, draft: str, path: str) -> None:
         """Rename `draft` to `path`, keeping the mode and, if allowed, owner of what it replaces."""
         with attempting("write", path):
             with suppress(FileNotFoundError):
                 replaced = os.stat(path)
-                with suppress(PermissionError):
-                    os.chown(draft, replaced.st_uid, replaced.st_gid)
+                for owner in ((-1, replaced.st_gid), (replaced.st_uid, -1)):
+                    with suppress(OSError):  # anyone may keep a group, but only root a user
+                        os.chown(draft, *owner)
                 os.chmod(draft, stat.S_IMODE(replaced.st_mode))
             os.rename(draft, path)
 
@@ -167,13 +227,25 @@ class LocalStore:
             os.rmdir(path)
 
 
+def reserve_standard_streams() -> None:
+    """Keep files and pipes off the numbers of closed streams. Using such a stream still fails."""
+    for descriptor, mode in enumerate((os.O_WRONLY, os.O_RDONLY, os.O_RDONLY)):
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_GETFD)
+        except OSError:
+            os.set_inheritable(os.open(os.devnull, mode), True)
+
+
 def widen_pipe(descriptor: int) -> None:
     """Ask for a pipe that holds more, so that its two ends wake each other less often."""
-    import fcntl
-
     with suppress(OSError, AttributeError):
         fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1024 * KIB)
 
 
-def _changed(file: InputFile) -> Error:
-    return Error(f"input changed while the job was reading it: {file.name}; run the job again")
+@contextmanager
+def _closed_on_failure(descriptor: int) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        os.close(descriptor)
+        raise

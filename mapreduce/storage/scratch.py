@@ -8,7 +8,7 @@ from contextlib import suppress
 from mapreduce import machine
 from mapreduce.errors import Error
 from mapreduce.storage import LOCAL, claims, store_of
-from mapreduce.storage.local import attempting
+from mapreduce.storage.local import reason_of
 from mapreduce.storage.store import is_url, new_name
 
 # The jobs of one process share a claim, so that many live results do not need many descriptors.
@@ -23,12 +23,21 @@ class Scratch:
     def __init__(self, place: str | None) -> None:
         place = place or _default_place()
         if is_url(place):
-            claim, self.path = None, f"{place.rstrip('/')}/mapreduce-{new_name()}"
-        else:
-            claim = _claim_in(os.path.abspath(os.path.expanduser(place)))
-            self.path = f"{claim.path}/{new_name()}"
+            self._own(f"{place.rstrip('/')}/mapreduce-{new_name()}", None)
+            return
+        # Only `close` may hold the claim: a local would live on in an exception's traceback.
+        self._own_within(_claim_in(os.path.abspath(os.path.expanduser(place))))
+        try:
             LOCAL.make_folder(self.path, 0o700)
-        self.close = weakref.finalize(self, _remove, self.path, os.getpid(), claim)
+        except BaseException:
+            self.close()
+            raise
+
+    def _own_within(self, claim: claims.Claim) -> None:
+        self._own(f"{claim.path}/{new_name()}", claim)
+
+    def _own(self, path: str, claim: claims.Claim | None) -> None:
+        self.path, self.close = path, weakref.finalize(self, _remove, path, os.getpid(), claim)
 
     def keep_only(self, paths: Collection[str]) -> None:
         """Free every other file, those of dead workers too."""
@@ -48,9 +57,14 @@ def _remove(path: str, owner: int, _kept_alive: claims.Claim | None) -> None:
 def _claim_in(place: str) -> claims.Claim:
     claim = _claims.get((os.getpid(), place))
     if claim is None or not os.path.isdir(claim.path):
-        with attempting("create the scratch folder", place):
-            os.makedirs(place, exist_ok=True)
-        claim = _claims[os.getpid(), place] = claims.Claim(place)
+        try:
+            LOCAL.make_folders(place)
+            claim = _claims[os.getpid(), place] = claims.Claim(place)
+        except Error as error:
+            raise Error(
+                f"cannot keep scratch files in {place}: {reason_of(error)}; "
+                "choose another place with --scratch"
+            ) from error
     return claim
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import select
 from typing import Any
 
 
@@ -18,6 +19,12 @@ class Channel:
     def receive(self) -> Any:
         """Return the next message. Raise `EOFError` if the other side ends, even half-way."""
         return pickle.loads(self._read(int.from_bytes(self._read(8))))
+
+    def has_news(self) -> bool:
+        """Say whether a message has begun to arrive, or the other side has ended."""
+        poll = select.poll()
+        poll.register(self.incoming, select.POLLIN)
+        return bool(poll.poll(0))
 
     def _read(self, size: int) -> bytearray:
         data = bytearray(size)

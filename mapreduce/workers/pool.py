@@ -24,8 +24,9 @@ class Pool:
         self._busy: dict[Worker, Ticket] = {}
 
     def submit(self, ticket: Ticket) -> None:
-        is_new = not self._idle
-        worker = (self._idle or self._spare or [Worker()]).pop()
+        worker = _pop_alive(self._idle)
+        is_new = worker is None
+        worker = worker or _pop_alive(self._spare) or Worker()
         self._busy[worker] = ticket
         if is_new:
             worker.has_run_user_code |= self._sender.parcel.has_user_code
@@ -65,6 +66,13 @@ class Pool:
         with _warm_lock:
             _warm.extend((self._surroundings, worker) for worker in idle + self._spare)
         self._busy, self._idle, self._spare = {}, [], []
+
+
+def _pop_alive(idle: list[Worker]) -> Worker | None:
+    """A worker that died while it was idle must not count against the next task."""
+    while idle and not idle[-1].is_idle_and_alive():
+        idle.pop().kill()
+    return idle.pop() if idle else None
 
 
 def _take_warm(wanted: object, count: int) -> list[Worker]:

@@ -61,7 +61,7 @@ class Worker:
             self.channel.send(*message)
 
     def is_idle_and_alive(self) -> bool:
-        return not readable([self], 0)
+        return not self.channel.has_news()
 
     def reap(self) -> Death:
         """Say how a worker whose pipe has closed ended. What it started ends too."""

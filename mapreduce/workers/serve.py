@@ -54,6 +54,8 @@ class _Server:
         self._parcel: Parcel | None = None
         self._receiver: Receiver | None = None
         self._freshness: Any = None
+        self._is_asking, self._unreported = False, 0
+        self._more: list[Any] = []
 
     def serve(self) -> None:
         while True:
@@ -72,7 +74,7 @@ class _Server:
 
     def _run(self, task: object, late_classes: bytes) -> None:
         assert self._parcel is not None
-        link = Link(lambda size: self._channel.send("advance", size), self._ask)
+        link = Link(self._advance, self._ask)
         try:
             self._receiver = self._receiver or Receiver(self._parcel)
             reply = "done", self._receiver.run(task, late_classes, link)
@@ -81,11 +83,29 @@ class _Server:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):
                 stream.flush()
+        self._answer()  # to a task that failed before it needed one
+        self._unreported = 0
         self._channel.send(*reply)
+
+    def _advance(self, size: int) -> None:
+        # A long answer blocks the driver until it is read, so until then a report could block both.
+        if self._is_asking and self._channel.has_news():
+            self._answer()
+        self._unreported += size
+        if not self._is_asking:
+            self._channel.send("advance", self._unreported)
+            self._unreported = 0
 
     def _ask(self) -> Callable[[], list[Any]]:
         self._channel.send("ask")
-        return lambda: self._channel.receive()[1]
+        self._is_asking = True
+        return self._answer
+
+    def _answer(self) -> list[Any]:
+        if self._is_asking:
+            _, self._more = self._channel.receive()
+            self._is_asking = False
+        return self._more
 
     def _end(self) -> None:
         """Let go of what the job's functions kept, such as a model or an open file."""
