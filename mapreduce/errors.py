@@ -74,6 +74,11 @@ def printable(text: str) -> str:
     return re.sub(_CONTROLS, lambda control: ascii(control[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    """Return `text` with all control characters escaped, for a cell of a table."""
+    return printable(text).replace("\t", "\\t").replace("\n", "\\n")
+
+
 def check_whole(name: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise UsageError(f"{name} must be a whole number from {least} up, not {shorten(value)}")

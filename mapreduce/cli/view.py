@@ -4,14 +4,14 @@ import shutil
 import unicodedata
 from collections.abc import Sequence
 
-from mapreduce.errors import printable
+from mapreduce.errors import one_line
 
 ROWS = 20
 _WIDEST_WORD = 32
 
 
 def chart(rows: Sequence[tuple[str, int]], distinct: int, encoding: str) -> str:
-    words = [_fit(printable(word).replace("\t", "\\t")) for word, _ in rows]
+    words = [_fit(one_line(word)) for word, _ in rows]
     most = max((count for _, count in rows), default=1)
     word_width, count_width = max(map(_width, words), default=0), len(f"{most:,}")
     room = min(max(shutil.get_terminal_size().columns - word_width - count_width - 5, 1), 50)

@@ -96,7 +96,7 @@ class Driver:
     ) -> list[T]:
         session = self._session
         session.progress.begin(phase, size)
-        self.ledger.begin_stage(session.worker_count)
+        self.ledger.begin_stage(phase, session.worker_count)
         tickets = (
             Ticket(self._task(step, number, source), session.progress, more)
             for number, (source, more) in enumerate(sources)

@@ -20,13 +20,14 @@ class Entry(NamedTuple):
     """One execution of a task. Times are seconds since the job began."""
 
     stage: int
-    step: str
+    phase: str
+    number: int
     worker: str
     began: float
     ended: float
     size: int  # of its source
-    memory: int = 0
-    spilled: int = 0
+    memory: int = 0  # the whole job's peak in this stage, so far
+    spills: int = 0
     death: str | None = None
 
 
@@ -40,7 +41,7 @@ class Ledger:
         self.counters: Counter[str] = Counter()
         self.skips: dict[int, Skips] = {}  # by input
         self.notes: dict[str, Any] = {}  # stats of the job's own
-        self.stage = 0
+        self._stage, self._phase = 0, ""
         self._began = time.perf_counter()
         self._tally: Counter[str] = Counter()
         # What the calling program held before the job is not the job's.
@@ -49,9 +50,10 @@ class Ledger:
         self._peak_memory = 0
         self._workers = 0
 
-    def begin_stage(self, workers: int) -> None:
+    def begin_stage(self, phase: str, workers: int) -> None:
         """`workers` is how many other processes run its tasks."""
-        self.stage, self._workers, self._memories = self.stage + 1, workers, []
+        self._stage, self._phase = self._stage + 1, phase.split()[0]  # without a superstep's number
+        self._workers, self._memories = workers, []
 
     def note_receipt(self, task: Task, began: float, receipt: Receipt) -> None:
         size = task.source.size
@@ -62,8 +64,8 @@ class Ledger:
             self._tally.update(reduce_tasks=1)
         self._tally.update(spills=receipt.spills, shuffle_bytes=receipt.spilled)
         self.heaviest = nlargest(_HEAVIEST, self.heaviest + receipt.heaviest)
-        self._note_memory(receipt.memory)
-        self._enter(task, receipt.worker, began, size, receipt.memory, receipt.spilled)
+        memory = self._note_memory(receipt.memory)
+        self._enter(task, receipt.worker, began, size, memory, receipt.spills)
 
     def note_death(self, task: Task, began: float, death: Death) -> None:
         self._tally.update(retries=1)
@@ -73,17 +75,19 @@ class Ledger:
         """Take a count's most frequent keys, and how many keys have each count."""
         self.top, self.frequencies = list(top), dict(histogram)
 
-    def _note_memory(self, memory: int) -> None:
-        """Suppose that the stage's largest tasks all peaked at once."""
+    def _note_memory(self, memory: int) -> int:
+        """Return the job's memory, supposing that the stage's largest tasks peaked at once."""
         self._memories = nlargest(self._workers, [*self._memories, memory])
         driver = machine.resident_memory() if self._workers else memory
         total = driver - self._callers_memory + sum(self._memories)
         self._peak_memory = max(self._peak_memory, total)
+        return total
 
     def _enter(self, task: Task, worker: str, began: float, *details: Any) -> None:
         if self.keeps_entries:
             times = began - self._began, time.perf_counter() - self._began
-            self.entries.append(Entry(self.stage, task.step, worker, *times, *details))
+            place = self._stage, self._phase, task.number, worker
+            self.entries.append(Entry(*place, *times, *details))
 
     @property
     def input_bytes(self) -> int:
