@@ -1,16 +1,30 @@
 """Turns an exception met while running the user's functions into an error that says where."""
 
 import os
+import re
 from typing import NoReturn
 
 from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error, RecordError, TooLarge, UserCodeError, shorten
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_CALLS = (
-    "the calls are mapper(record), reducer(key, values), combiner(values), "
-    "compute(vertex, messages) and setup()"
-)
+# For the usual slips, by a pattern of the traceback. One that starts with the error has no frames:
+# the engine's own call failed.
+_REMEDIES = {
+    r"\ATypeError: .*(positional|one|\d) argument": (
+        "the calls are mapper(record), reducer(key, values), combiner(values), "
+        "sort_values(value), compute(vertex, messages) and setup()"
+    ),
+    r"\ATypeError: unsupported operand type\(s\) for \+": (
+        "sum adds numbers; convert the values, or write a combiner that merges them"
+    ),
+    r"TypeError: .*kernels\.groups\.Values": (
+        "values is a one-pass stream; list(values) makes a list of it"
+    ),
+    r"\nTypeError: string indices must be integers": (
+        "if that is the record: a bare path gives lines, and mr.csv and mr.jsonl give dicts"
+    ),
+}
 
 
 class Terminated(BaseException):
@@ -38,12 +52,8 @@ def blame(error: BaseException, place: str) -> NoReturn:
 def _explained(error: BaseException) -> str:
     """Return the user's traceback, with the remedy if it is one of the usual slips."""
     text = users_traceback(error)
-    if isinstance(error, TypeError):
-        if text.startswith("TypeError") and "positional argument" in text:  # it has no frames
-            return f"{text}\n{_CALLS}"
-        if "kernels.groups.Values" in text:
-            return f"{text}\nvalues is a one-pass stream; list(values) makes a list of it"
-    return text
+    remedies = (remedy for slip, remedy in _REMEDIES.items() if re.search(slip, text))
+    return "\n".join([text, *remedies])
 
 
 def users_traceback(error: BaseException) -> str:

@@ -42,7 +42,8 @@ def plain_key(key: Any) -> tuple[object, bool]:
     if _is_numpy_scalar(key):
         return _numpy_value(key), True
     for base, convert in _AS_BASE.items():
-        if isinstance(key, base) and (plain := convert(key)) == key:
+        # pandas' NaT is a datetime that equals nothing, and cannot be converted.
+        if isinstance(key, base) and key == key and (plain := convert(key)) == key:
             return plain, False
     raise _not_a_key(key)
 

@@ -2,8 +2,10 @@
 
 import gc
 import json
+import operator
+import statistics
 import threading
-from collections import deque
+from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from itertools import count, islice
@@ -121,6 +123,7 @@ def test_the_first_inputs_values_come_first(numbers):
 def test_several_sources_may_share_a_mapper(numbers):
     found = mr.run([mr.items("7"), numbers], lambda text: [int(text)], workers=0)
     assert list(found) == [7, *range(1, 501)]
+    assert list(mr.count([mr.items("7"), numbers], int, top=1, workers=0)) == [(7, 2)]
 
 
 @pytest.mark.parametrize(
@@ -158,6 +161,7 @@ def test_counters_and_input_path(numbers, workers):
     found = mr.run(numbers, mapper, reducer, workers=workers)
     assert list(found) == [(str(numbers), 500)]
     assert found.counters == {"files": 1, "halves": 250, "lines": 500, "threads": -1}
+    assert found.counters["never added to"] == 0
 
 
 def test_context_out_of_place():
@@ -244,6 +248,10 @@ def test_exceptions_that_do_not_unpickle():
     ("options", "remedy"),
     [
         ({"combiner": lambda key, values: 0}, "combiner(values)"),
+        ({"combiner": operator.add}, "combiner(values)"),
+        ({"combiner": sum, "mapper": lambda _: [(0, "1")]}, "sum adds numbers"),
+        ({"mapper": lambda record: [str(record)["column"]]}, "mr.csv"),
+        ({"reducer": sum}, "as combiner="),
         ({"combiner": lambda values: (yield 0)}, "a combiner returns"),
         ({"reducer": lambda key, values: [len(values)]}, "list(values)"),
         ({"reducer": lambda key, values: [values[0]]}, "list(values)"),
@@ -257,6 +265,13 @@ def test_exceptions_that_do_not_unpickle():
 )
 def test_slips_come_with_their_remedy(options, remedy):
     assert remedy in failure(run, [(0, 0)], **options)
+
+
+@pytest.mark.parametrize("combiner", [len, list, set, Counter, statistics.mean, np.mean, np.median])
+def test_combiners_that_would_give_wrong_answers_are_refused(combiner):
+    message = f"{combiner.__name__} cannot be a combiner"
+    assert message in failure(run, [], combiner=combiner)
+    assert message in failure(mr.supersteps, mr.items([]), print, combiner=combiner)
 
 
 def test_misplaced_arguments(numbers):

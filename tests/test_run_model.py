@@ -222,6 +222,8 @@ def test_moments():
     forms = [np.datetime64(noon, "ns"), pd.Timestamp(noon), twice, twice.replace(fold=1)]
     found = mr.count(mr.items([*forms, twice.astimezone(UTC)]), lambda key: key, workers=0)
     assert_same(found, [(noon, 2), (twice, 2), (twice.replace(fold=1), 1)])
+    with pytest.raises(mr.Error, match="a NaTType cannot be a key"):
+        run([(pd.NaT, 0)], (False, 0))
 
 
 def test_deep_and_cyclic_values():

@@ -195,7 +195,8 @@ def test_a_field_of_records_is_a_mappers_input(mr):
 
 
 @pytest.mark.parametrize(
-    "options", [["--combiner", "cat"], ["--reducers", "2"], ["--group-fields=2", "--reducer=cat"]]
+    "options",
+    [["--combiner=cat"], ["--reducers=2"], ["--group-fields=2", "--reducer=cat"], ["--reducer= "]],
 )
 def test_wrong_usage(mr, options):
     assert options[0].partition("=")[0].encode() in mr("cat", *options, status=2).stderr

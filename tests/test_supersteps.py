@@ -116,6 +116,14 @@ def test_keys_keep_their_form_and_new_vertices_their_own_value(default):
     assert repr(list(found)) == repr([(True, 0), (2.0, value), (("a", 3.0), value)])
 
 
+def test_a_vertex_shows_its_key_and_value():
+    def compute(vertex, _):
+        vertex.value = repr(vertex)
+
+    found = supersteps([("a", 1, [])], compute, max_steps=1)
+    assert dict(found) == {"a": "<Vertex 'a' with value 1>"}
+
+
 def test_a_halted_vertex_without_mail_is_not_decoded(tmp_path):
     class Noisy:
         def __reduce__(self):

@@ -1,21 +1,21 @@
 """`mr.count`: count whatever keys a function finds in each record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Unpack
 
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.task import Bench, Stretch
 from mapreduce.errors import UsageError, shorten
-from mapreduce.inputs.sources import Paths, Source, as_source
 from mapreduce.jobs.counting import Counting
 from mapreduce.jobs.emitting import Emitting
 from mapreduce.jobs.result import Result, run_job
+from mapreduce.jobs.run import Input, sources_of
 from mapreduce.kernels.mapping import map_keys
 from mapreduce.shuffle.runs import Run
 
 
 def count(
-    source: Source[Any] | Paths,
+    source: Input | Sequence[Input],
     keys: Callable[[Any], Any],
     *,
     top: int | None = None,
@@ -29,7 +29,7 @@ def count(
     A list, set or iterator is several keys, `None` is none, and anything else is one.
     """
     job = KeyCount(keys, top, min_count, order)
-    return run_job(job, [as_source(source)], resolve(settings, output))
+    return run_job(job, sources_of(source), resolve(settings, output))
 
 
 class KeyCount(Counting):

@@ -1,6 +1,7 @@
 """A finished job's records, on disk."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self, Unpack
 
@@ -42,7 +43,7 @@ class Result(Source[Any]):
         self._outcome = outcome
         self._settings = {name: getattr(options, name) for name in _INHERITED}
         self.stats: dict[str, Any] = outcome.stats
-        self.counters: dict[str, float] = outcome.stats["counters"]
+        self.counters: Mapping[str, float] = Counter(outcome.stats["counters"])  # 0 where absent
 
     def __len__(self) -> int:
         return int(self.stats["output_records"])

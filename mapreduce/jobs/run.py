@@ -19,6 +19,13 @@ from mapreduce.shuffle.runs import Run
 Input = Source[Any] | Paths
 Reducer = Callable[[Any, Any], Iterable[Any] | None]
 Combiner = Callable[[Any], Any]
+# Given their own earlier results, these return wrong answers and no error.
+_NOT_ASSOCIATIVE = {
+    "builtins": ("len", "list", "tuple", "set", "frozenset", "sorted"),
+    "collections": ("Counter",),
+    "numpy": ("mean", "average", "median", "std", "var"),
+    "statistics": ("mean", "fmean", "median", "mode", "stdev", "variance"),
+}
 
 
 def run(
@@ -48,15 +55,35 @@ def python_job(
     sort_values: bool | SortKey | None,
 ) -> Job:
     sort_key = _itself if sort_values is True else sort_values or None
-    check_functions(reducer=reducer, combiner=combiner, sort_values=sort_key)
+    check_functions(reducer=reducer, sort_values=sort_key)
+    check_combiner(combiner)
     for mapper in mappers:
         check_functions(mapper=mapper)
+    if reducer in (sum, min, max):
+        raise UsageError("a reducer takes (key, values); pass sum, min or max as combiner=...")
     if sort_key and reducer is None:
         raise UsageError("sort_values orders the values that a reducer gets, and there is none")
     if reducer is None and combiner is None:
         return MapOnly(mappers)
     # A combiner leaves one value for each key, which needs no sorting.
     return MapReduce(mappers, reducer, combiner, None if combiner else sort_key)
+
+
+def check_combiner(combiner: Combiner | None) -> None:
+    check_functions(combiner=combiner)
+    name = getattr(combiner, "__name__", None)
+    if name in _NOT_ASSOCIATIVE.get(getattr(combiner, "__module__", ""), ()):
+        raise UsageError(
+            f"{name} cannot be a combiner, which also gets its own earlier results; "
+            "call it in a reducer, or in compute"
+        )
+
+
+def sources_of(source: object) -> list[Source[Any]]:
+    """A list that holds a source is several inputs. A list of paths is one."""
+    if isinstance(source, list | tuple) and any(isinstance(one, Source) for one in source):
+        return list(map(as_source, source))
+    return [as_source(source)]
 
 
 class MapReduce(Job):
@@ -87,8 +114,7 @@ class MapReduce(Job):
 def _inputs(source: Any, mapper: Mapper | None) -> list[tuple[Source[Any], Mapper | None]]:
     entries = source if isinstance(source, list | tuple) else ()
     if not any(map(_is_input_with_mapper, entries)):
-        are_sources = any(isinstance(entry, Source) for entry in entries)
-        return [(as_source(one), mapper) for one in (entries if are_sources else [source])]
+        return [(one, mapper) for one in sources_of(source)]
     for entry in entries:
         if not _is_input_with_mapper(entry):
             raise UsageError(f"each input must be a (source, mapper) pair, not {shorten(entry)}")

@@ -44,6 +44,9 @@ class Streaming(Job):
             raise UsageError("--group-fields cannot be more than --key-fields")
         if reducer is None and (combiner is not None or reducers):
             raise UsageError("--combiner and --reducers need a --reducer; `cat` will do")
+        for role, line in {"mapper": mapper, "combiner": combiner, "reducer": reducer}.items():
+            if line is not None and not line.strip():  # an unset shell variable, most likely
+                raise UsageError(f"--{role} is empty, and would drop every line; `cat` keeps them")
         place = os.getcwd(), _callers_environment()
         self.mapper = Command("mapper", mapper, *place)
         self.precombiner = None if combiner is None else Command("combiner", combiner, *place)

@@ -13,6 +13,7 @@ from mapreduce.errors import RecordError, UsageError, check_functions, check_who
 from mapreduce.inputs.sources import Source
 from mapreduce.jobs.emitting import Emitting
 from mapreduce.jobs.result import Result, run_job
+from mapreduce.jobs.run import check_combiner
 from mapreduce.kernels.groups import Groups, reduce_groups
 from mapreduce.kernels.mapping import map_pairs
 from mapreduce.kernels.vertices import Superstep, load_vertices
@@ -68,7 +69,8 @@ def supersteps(
         )
     if not callable(compute):
         raise UsageError(f"compute must be a function, not {shorten(compute)}")
-    check_functions(combiner=combiner, until=until)
+    check_functions(until=until)
+    check_combiner(combiner)
     check_whole("max_steps", 0 if max_steps is None else max_steps, 0)
     job = Supersteps(
         compute, combiner, () if default is _NO_DEFAULT else (default,), max_steps, until

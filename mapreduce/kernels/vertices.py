@@ -21,7 +21,7 @@ from cython.cimports.mapreduce.kernels.records import Record, RecordPtr, Sink, S
 from cython.cimports.mapreduce.kernels.values import Codec, skip_original
 
 from mapreduce.blame import blame_key
-from mapreduce.errors import RecordError
+from mapreduce.errors import RecordError, shorten
 
 MAILBOX_BYTES = declare(cython.const[Size], 1 << 22)  # each message counts for 64 at least
 
@@ -99,6 +99,9 @@ class Vertex:
     decoded_edges: object
     codec: Codec
     emitter: Emitter
+
+    def __repr__(self) -> str:
+        return f"<Vertex {shorten(self.key)} with value {shorten(self.value)}>"
 
     @property
     def edges(self) -> Any:
