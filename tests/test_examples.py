@@ -9,25 +9,18 @@ import sys
 from collections import Counter, defaultdict
 from functools import cache
 from itertools import pairwise
-from pathlib import Path
 
 import networkx as nx
 import pytest
+from support import ROOT, run_python
 
-CHECKOUT = Path(__file__).parent.parent
-EXAMPLES = CHECKOUT / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 def python(*arguments):
-    done = subprocess.run(
-        [sys.executable, *arguments],
-        cwd=CHECKOUT,
-        capture_output=True,
-        encoding="utf-8",
-        check=False,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.splitlines()
+    done = run_python(*arguments, cwd=ROOT)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode().splitlines()
 
 
 def script(name, *inputs):
@@ -58,16 +51,8 @@ def generated(tmp_path_factory):
     @cache
     def generate(kind, size="100K", seed=0):
         path = tmp_path_factory.mktemp(kind) / kind
-        python(
-            "-m",
-            "data_gen",
-            kind,
-            f"--size={size}",
-            f"--seed={seed}",
-            "--vocabulary=500",
-            "-o",
-            path,
-        )
+        options = (f"--size={size}", f"--seed={seed}", "--vocabulary=500", f"--output={path}")
+        python("-m", "data_gen", kind, *options)
         return path
 
     return generate

@@ -205,7 +205,7 @@ class Superstep:
 
     @cfunc
     def _read_mail(self) -> object:
-        messages = []
+        messages: list[Any] = []
         size: Size = 0
         while self.mail.has_value():
             if size > MAILBOX_BYTES:
