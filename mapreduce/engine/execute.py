@@ -69,6 +69,7 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
             skips.announce()
         _describe(stats_file, lambda: _as_json(stats))
         _describe(report_file, lambda: _as_report(job, stats, ledger))
+        undo.close()
         if options.keeps_records:
             session.scratch.keep_only({piece.path for piece in pieces})
         if interrupts.received or not options.keeps_records:  # nobody will get a `Result`

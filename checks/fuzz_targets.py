@@ -1,0 +1,180 @@
+"""What the fuzzer runs: each function makes one case from a seed, and checks it against a model.
+
+python -m checks.fuzz_targets TARGET SECONDS SEED SEED_FILE, with tests/ on the path
+"""
+
+import ctypes
+import os
+import re
+import struct
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from itertools import count
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from support import tiny_buffers
+from test_shuffle import read, spill, stably_sorted
+from test_wordcount import PATTERNS, PIECES, oracle
+
+import mapreduce as mr
+from mapreduce.kernels import keys as codec
+from mapreduce.kernels.blocks import BlockReader, BlockWriter
+from mapreduce.kernels.forms import WordTsv
+from mapreduce.kernels.parts import Part
+from mapreduce.kernels.words import WordCounter
+from mapreduce.shuffle.ranges import choose_ranges
+from mapreduce.workers.classes import ClassTable
+
+_PADDING = 16  # after a block's records
+_EDGE_BYTES = [bytes([byte]) for byte in b"\0\1\2\x08\t\n\r\x0e\x1b\x1c !a\x7f\x80\xc2\xe2\xff"]
+
+
+def tokeniser(random: Random, folder: Path) -> None:
+    for _ in range(10):
+        _tokenise_any_bytes(random)
+    _count_words(random, folder / "text")
+
+
+def _tokenise_any_bytes(random: Random) -> None:
+    windows, lines = [_noise(random) for _ in range(random.randrange(4))], random.random() < 0.3
+    chunks: list[bytes] = []
+    form = WordTsv(ClassTable(True).codec())
+    part = Part(form, 4096, lambda chunk, _: chunks.append(bytes(chunk)), None)
+    counter = WordCounter(1 << random.randrange(9, 18), part, None, lines)
+    for window in windows:
+        counter.feed(_fenced(window))
+    counter.finish()
+    part.flush()
+    found: Counter[bytes] = Counter()
+    for row in b"".join(chunks).split(b"\n")[:-1]:
+        token, _, number = row.rpartition(b"\t")
+        found[token] += int(number)
+    pattern = rb"[^\r\n]+" if lines else rb"[^\t-\r\x1c- ]+"
+    assert found == Counter(re.findall(pattern, b"\n".join(windows))), windows
+
+
+def _count_words(random: Random, file: Path) -> None:
+    data = "".join(random.choices(PIECES, k=_size(random, 9))).encode()
+    data = _mutated(random, data) if random.random() < 0.3 else data
+    shapes: list[dict[str, Any]] = [{}, {}, {"lines": True}, {"ngrams": random.randint(2, 4)}]
+    options = random.choice([*shapes, {"pattern": random.choice(PATTERNS)}])
+    options |= {"lower": random.random() < 0.3, "normalize": random.random() < 0.7}
+    file.write_bytes(data)
+    with (
+        tiny_buffers(window=1 << random.randrange(5, 13), piece=4096, working=1 << 14),
+        mr.wordcount(file, errors="replace", workers=0, scratch=file.parent, **options) as found,
+    ):
+        assert list(found) == oracle(data.decode("utf-8-sig", "replace"), **options), data
+
+
+def keys(random: Random, _folder: Path) -> None:
+    for _ in range(10):
+        make = _key_maker(random)
+        one, other = make(), make()
+        left, right = codec.encode(one), codec.encode(other)
+        assert codec.decode(left) == one, one
+        assert (left == right, left < right) == (one == other, one < other), (one, other)
+        assert codec.group_of(left + right) == left, (one, other)
+        # The bounds of key ranges are keys that may be cut anywhere.
+        start = left[: random.randrange(len(left))]
+        assert codec.group_of(start) == start, start
+        damaged = _mutated(random, left)
+        assert damaged.startswith(codec.group_of(damaged)), damaged
+
+
+def _key_maker(random: Random, depth: int = 0) -> Callable[[], Any]:
+    """Return a maker of keys that Python can compare, and that often nearly tie."""
+    if depth < 4 and random.random() < 0.3:
+        makers = [_key_maker(random, depth + 1) for _ in range(random.randrange(4))]
+        return lambda: tuple(make() for make in makers[: random.randrange(6)])
+    power = random.choice([1, -1]) << random.choice([_size(random, 7), _size(random, 11)])
+    stem, zone = _noise(random), random.choice([None, UTC])
+    return random.choice(
+        [
+            lambda: _number_near(random, power),
+            lambda: stem + _noise(random, 2),
+            lambda: (stem + _noise(random, 2)).decode(errors="surrogateescape"),
+            lambda: date.min + timedelta(_size(random, 21)),
+            lambda: datetime(1970, 1, 1, tzinfo=zone) - timedelta(0, 0, _size(random, 55)),
+        ]
+    )
+
+
+def _number_near(random: Random, power: int) -> float:
+    whole = power + random.randint(-2, 2)
+    (any_float,) = struct.unpack("d", random.randbytes(8))
+    numbers = [whole, any_float if any_float == any_float else -0.0, True]
+    with suppress(OverflowError):
+        numbers += [float(whole), whole + random.random()]
+    chosen: float = random.choice(numbers)
+    return chosen
+
+
+def runs(random: Random, folder: Path) -> None:
+    """A run file gives its very records, or, only if it is damaged, an error."""
+    stems = [_noise(random).translate(None, b"\t\n") for _ in range(5)]
+    texts = [b"".join(random.choices(stems, k=2)) for _ in range(1 + _size(random, 7))]
+    sizes = 1 << random.randrange(8, 18), 1 << random.randrange(14)
+    written = spill(texts, folder, *sizes, compress=random.random() < 0.5)
+    file = Path(written[0].path)
+    clean = file.read_bytes()
+    for data in (clean, _mutated(random, clean), _mutated(random, clean)):
+        file.write_bytes(data)
+        try:
+            ranges = choose_ranges(written, random.randint(1, 5), bytes)
+            assert [pair for part in ranges for pair in read(part)] == stably_sorted(texts)
+        except mr.Error as error:
+            assert data != clean and str(file) in str(error), error
+    file.unlink()
+    # Even nonsense that has passed its checksum must not be read beyond its end.
+    for block in (_noise(random), _mutated(random, clean[16:])):
+        reader = BlockReader(iter([_fenced(block + bytes(_PADDING))]), stems[0], None)
+        with suppress(mr.Error):
+            reader.into(BlockWriter(64, lambda *_: None))
+
+
+def _size(random: Random, bits: int) -> int:
+    return random.getrandbits(random.randint(0, bits))
+
+
+def _noise(random: Random, bits: int = 11) -> bytes:
+    size = _size(random, bits)
+    if random.random() < 0.2:
+        return random.randbytes(size)
+    weights = [random.random() ** 8 for _ in _EDGE_BYTES]
+    return b"".join(random.choices(_EDGE_BYTES, weights, k=size))
+
+
+def _mutated(random: Random, data: bytes) -> bytes:
+    """Return `data` with a few stretches overwritten, replaced, repeated or cut off."""
+    for _ in range(random.randint(1, 3)):
+        start, size = random.randint(0, len(data)), _size(random, 6)
+        head, tail = data[:start], data[start + size :]
+        middle = random.choice([random.randbytes(size), _noise(random, 6), head[-size:]])
+        data = head + middle + tail if random.random() < 0.9 else head
+    return data
+
+
+def _fenced(data: bytes) -> memoryview:
+    """Return a copy with no spare byte after it, which a `bytes` would have."""
+    return memoryview((ctypes.c_ubyte * len(data)).from_buffer_copy(data)).cast("B")
+
+
+TARGETS = {target.__name__: target for target in (tokeniser, keys, runs)}
+
+if __name__ == "__main__":
+    name, seconds, first_seed, seed_file = sys.argv[1:]
+    deadline = time.monotonic() + float(seconds)
+    with tempfile.TemporaryDirectory(dir=".") as place, open(seed_file, "wb") as note:
+        for seed in count(int(first_seed)):
+            os.pwrite(note.fileno(), b"%d" % seed, 0)  # a finding ends the process at once
+            TARGETS[name](Random(seed), Path(place).resolve())
+            if time.monotonic() > deadline:
+                break

@@ -1,0 +1,130 @@
+"""Runs seeded jobs of every kind while killing their workers, and sometimes their driver."""
+
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+from subprocess import PIPE, Popen, TimeoutExpired
+
+import click
+import psutil
+
+import mapreduce as mr
+from checks import watching
+from checks.soak_jobs import KINDS
+from checks.watching import Failure, Job, expect, leftovers, read_output, wait_until
+
+_HANG_SECONDS = 120
+_PREVIOUS = b"the previous output\n"
+_DRIVER_SIGNALS = [signal.SIGKILL, signal.SIGINT, signal.SIGTERM] + [None] * 12
+# How long each kind last took from its first file on, so that kills land all over the next one.
+_lifetimes = dict.fromkeys(KINDS, 0.1)
+
+
+class Trial:
+    """One job. The seed fixes its kind, data and kills, but not how the processes race."""
+
+    def __init__(self, seed: int, folder: Path) -> None:
+        self.random = random = Random(seed)
+        self.kind = list(KINDS)[seed % len(KINDS)]
+        self.folder, self.scratch, self.output = folder, folder / "scratch", folder / "out"
+        self.lines = [
+            " ".join(f"wörd{int(3000 ** random.random())}" for _ in range(random.randint(2, 12)))
+            for _ in range(random.randint(200, 1000))
+        ]
+        (folder / "in").write_text("".join(f"{line}\n" for line in self.lines), "utf-8")
+        self.previous = random.choice([None, _PREVIOUS])
+        if self.previous:
+            self.output.write_bytes(self.previous)
+        self.signal = random.choice(_DRIVER_SIGNALS)
+        self.kills = 0
+
+    def run(self) -> str:
+        """Return how the job ended, or raise `Failure`."""
+        random, file = self.random, self.folder / "in"
+        output = f"{self.output}{'' if self.previous else random.choice(['', '/'])}"
+        arguments = [random.choice([file, "-"]), output, self.scratch, random.randint(1, 3)]
+        command = [sys.executable, "-m", "checks.soak_jobs", self.kind, *arguments]
+        with (
+            Popen(["cat", file], stdout=PIPE) as cat,
+            watching.started(command, stdin=cat.stdout, stderr=PIPE, cwd=watching.ROOT) as job,
+        ):
+            said = self._harass(job)
+            wait_until(lambda: not watching.processes_of(job), "its processes to end", 2)
+        return self._judge(job.returncode, said)
+
+    def _harass(self, job: Job) -> str:
+        random, driver = self.random, psutil.Process(job.pid)
+        moments = sorted(
+            random.uniform(0, _lifetimes[self.kind]) for _ in range(random.randint(1, 4))
+        )
+        wait_until(lambda: job.poll() is not None or self._has_begun(), "a scratch file")
+        began = time.monotonic()
+        for moment in moments:
+            time.sleep(max(began + moment - time.monotonic(), 0))
+            with suppress(psutil.NoSuchProcess, IndexError):
+                random.choice(driver.children()).kill()
+                self.kills += 1
+        if self.signal:
+            job.send_signal(self.signal)
+        try:
+            _, said = job.communicate(timeout=_HANG_SECONDS)
+        except TimeoutExpired:
+            raise Failure("it hangs") from None
+        if job.returncode == 0:  # without the time that went into new workers
+            _lifetimes[self.kind] = (time.monotonic() - began) / (1 + self.kills / 4)
+        return said.decode(errors="replace")
+
+    def _has_begun(self) -> bool:
+        with suppress(FileNotFoundError):
+            return any(self.scratch.glob("*/*/[!l]*"))
+        return True
+
+    def _judge(self, status: int, said: str) -> str:
+        rows = KINDS[self.kind].answer(self.lines)
+        answer = "".join("\t".join(map(str, row)) + "\n" for row in rows).encode()
+        found = read_output(self.output)
+        allowed: list[bytes | None]
+        if status == 0:
+            ending, allowed = "exact", [answer]
+        elif self.signal:  # which may have come after the commit
+            ending, allowed = f"ended by {self.signal.name}", [self.previous, answer]
+        else:
+            expect(self.kills >= 3 and "3 workers died" in said, f"it failed:\n{said}")
+            ending, allowed = "gave up after three deaths", [self.previous]
+        expect(found in allowed, f"wrong output with status {status}")
+        # Outside a job, a Python program that holds a Result does not catch SIGTERM.
+        may_litter = found == answer or self.kind == "supersteps"
+        if self.signal == signal.SIGKILL or (self.signal and may_litter):
+            mr.run(mr.items([]), workers=0, scratch=self.scratch).close()
+        expect(not leftovers(self.folder), f"it left {leftovers(self.folder)}")
+        return ending
+
+
+def _try(seed: int) -> tuple[str, int]:
+    with tempfile.TemporaryDirectory(prefix="soak-") as folder:
+        trial = Trial(seed, Path(folder))
+        try:
+            return trial.run(), trial.kills
+        except Failure as failure:
+            click.echo(f"seed {seed} ({trial.kind}): {failure}", err=True)
+            return "FAILED", trial.kills
+
+
+@click.command(help=__doc__)
+@click.option("--jobs", type=click.IntRange(1), default=500, help="How many jobs to run.")
+@click.option("--seed", default=0, help="The first job's seed; the others count up from it.")
+@click.option("--parallel", type=click.IntRange(1), default=2, help="How many run at once.")
+def main(jobs: int, seed: int, parallel: int) -> None:
+    with ThreadPoolExecutor(parallel) as pool:
+        results = list(pool.map(_try, range(seed, seed + jobs)))
+    endings = Counter(ending for ending, _ in results)
+    click.echo(f"{jobs} jobs, {sum(kills for _, kills in results)} workers killed")
+    for ending, count in endings.most_common():
+        click.echo(f"{count:6} {ending}")
+    sys.exit("FAILED" in endings)

@@ -1,0 +1,124 @@
+"""Every kind of job stays within its budget, as measured from outside."""
+
+import gzip
+import re
+
+import pytest
+from support import run_mr
+
+import mapreduce as mr
+from checks import workloads
+from mapreduce.sizes import MIB
+
+LEAST = "128M"
+
+
+@pytest.fixture(scope="module")
+def ids(tmp_path_factory):
+    """More distinct words than the least budget can hold at once, even in the kernels' form."""
+    return workloads.words(tmp_path_factory.mktemp("ids"), "unique", 40 * MIB)
+
+
+def test_word_count(ids):
+    ids.run(LEAST)
+
+
+def test_more_workers_than_the_budget_affords(ids):
+    ids._replace(command=[*ids.command, "-j", 64]).run(LEAST)
+
+
+def test_input_many_times_the_budget_leaves_no_pages_mapped(tmp_path):
+    few = workloads.words(tmp_path, "few", 150 * MIB)
+    workloads.repeated(few, 4).run(LEAST)
+
+
+def test_compressed_input(tmp_path):
+    few = workloads.repeated(workloads.words(tmp_path, "few", MIB), 200)
+    (tmp_path / "text.gz").write_bytes(gzip.compress((tmp_path / "text").read_bytes(), 1) * 200)
+    few._replace(command=[*few.command[:-200], "text.gz"]).run(LEAST)
+
+
+@pytest.mark.parametrize("job", ["count", "python_sum", "group"])
+def test_python_jobs(ids, job):
+    workloads.in_python(job, ids).run(LEAST)
+
+
+def test_a_map_only_job(tmp_path):
+    text = tmp_path / workloads.TEXT
+    text.write_bytes((b"x" * 9999 + b"\n") * 15_000)
+    workloads.in_python("copy", workloads.Workload([], 0, text)).run(LEAST)
+
+
+def test_commands(ids):
+    workloads.streamed(ids).run(LEAST)
+
+
+def test_supersteps(tmp_path):
+    workloads.graph(tmp_path, 6 * MIB).run(LEAST)
+
+
+@pytest.mark.parametrize("reading", ["all", "sorted", "first"])
+def test_one_key_with_more_values_than_fit(tmp_path, reading):
+    workloads.hot_key(tmp_path, 160 * MIB, reading, value_size=4000).run(LEAST)
+
+
+@pytest.mark.parametrize("job", ["wordcount", "count", "group", "copy", "stream"])
+def test_records_of_16_mib_fit_in_512m(tmp_path, job):
+    words = [letter * (16 * MIB) for letter in (b"a", b"b", b"c")]
+    count = workloads.listed_words(tmp_path, words)
+    if job == "stream":
+        command = [*count.command[:-2], "stream", "text", "--mapper", "cat", "--reducer", "cut -f1"]
+        count = count._replace(command=command)
+    elif job != "wordcount":
+        count = workloads.in_python(job, count)
+    if job in ("copy", "stream"):
+        count = count._replace(answer=tmp_path / workloads.TEXT)
+    count.run("512M")
+
+
+@pytest.mark.parametrize(
+    "job",
+    [["wordcount"], ["wordcount", "--lines"], ["wordcount", "--ngrams=2"], ["run", "job.py"]],
+    ids=" ".join,
+)
+def test_an_oversized_record_is_refused_with_a_budget_that_does(tmp_path, job):
+    (tmp_path / "in").write_bytes(b"small\n" + b"x" * (12 * MIB) + b"\n")
+    (tmp_path / "job.py").write_text("def mapper(line): yield len(line)")
+    refused = run_mr(*job, "in", "-m", LEAST, cwd=tmp_path)
+    assert refused.returncode == 1
+    assert re.search(rb"\bin, (line 2|byte 6)", refused.stderr), refused.stderr
+    (needed,) = re.findall(r"--memory (\w+)", refused.stderr.decode())
+    done = run_mr(*job, "in", "-m", needed, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
+def test_an_endless_record_is_refused():
+    with pytest.raises(mr.Error, match="over the limit of 1G\nat /dev/zero, line 1"):
+        mr.wordcount("/dev/zero", memory=LEAST)
+
+
+def test_an_oversized_value_is_refused_with_its_place(tmp_path):
+    (tmp_path / "in").write_text("1\n20000000\n")
+    with pytest.raises(mr.Error, match=r"(?s)needs --memory.*in, line 2"):
+        mr.run(tmp_path / "in", lambda n: [(0, bytes(int(n)))], lambda *_: None, memory=LEAST)
+
+
+KEYS = 300_000  # too many for quadratic work to end before the test's deadline
+
+
+@pytest.mark.parametrize("combiner", [sum, lambda values: sum(values)], ids=["native", "python"])
+@pytest.mark.parametrize(
+    "key_of",
+    [
+        lambda number: number * (2**61 - 1),
+        lambda number: number << 32,
+        lambda number: f"{'prefix' * 30}{number:06}",
+    ],
+    ids=["one hash()", "like low bits", "like starts"],
+)
+def test_keys_that_are_built_to_collide(key_of, combiner):
+    def mapper(_):
+        return ((key_of(number), number) for number in reversed(range(KEYS)))
+
+    result = mr.run(mr.items([None]), mapper, combiner=combiner, workers=0)
+    assert list(result) == [(key_of(number), number) for number in range(KEYS)]
