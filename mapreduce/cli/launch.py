@@ -1,6 +1,7 @@
 """From a command's options to a finished job."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -24,22 +25,29 @@ def source_of(inputs: tuple[str, ...], reading: dict[str, Any]) -> Source[Any]:
     return of_format(inputs, name, field, **reading)
 
 
-def launch(job: Job, source: Source[Any], given: dict[str, Any], keep: bool = False) -> Outcome:
-    """Run a job. Its records go to the output or to stdout, unless the caller will `keep` them."""
+def launch(
+    job: Job,
+    source: Source[Any],
+    given: dict[str, Any],
+    show: Callable[[Outcome], None] | None = None,
+) -> None:
+    """Run a job. Its records go to `show` if there is one, else to the output or stdout."""
     is_quiet, stats, output = given.pop("quiet"), given.pop("stats"), given.pop("output")
-    if output is None and not keep:
+    if output is None and not show:
         output = "-"
-    options = resolve(given | {"progress": False if is_quiet else None}, output)
-    options = options._replace(stats=stats, keeps_records=keep, is_last_act=True)
-    outcome = execute(job, [source], options)
-    if not is_quiet and sys.stderr.isatty():
+    options = resolve(given | {"progress": False if is_quiet else None}, output, stats)
+    outcome = execute(job, [source], options._replace(keeps_records=bool(show), is_last_act=True))
+    if show:
+        show(outcome)
+    if not is_quiet and sys.stderr and sys.stderr.isatty():
         click.echo(_summary(outcome.stats), err=True)
-    return outcome
 
 
 def _summary(stats: dict[str, Any]) -> str:
-    size, seconds = stats["input_bytes"], stats["seconds"]
+    size, seconds, records = stats["input_bytes"], stats["seconds"], stats["output_records"]
+    distinct = stats.get("distinct", records)
+    out = f"{records:,}" + (f" of {distinct:,}" if distinct > records else "")
     return (
-        f"{format_size(size)} in, {stats['output_records']:,} records out, in {seconds:.2f} s "
+        f"{format_size(size)} in, {out} record{'s' * (distinct != 1)} out, in {seconds:.2f} s "
         f"({format_size(size / seconds)}/s), using {format_size(stats['peak_memory'])} of memory"
     )

@@ -1,7 +1,6 @@
 """The commands. Each imports its job when it runs, so that the others cost no start-up time."""
 
 import sys
-from itertools import islice
 from typing import Any, NoReturn
 
 import click
@@ -18,22 +17,19 @@ _INTERRUPTED = 130
 def mr() -> None:
     """MapReduce on all cores, in bounded memory.
 
-    An INPUT is a file, a folder, a quoted glob, a URL, or - for stdin. Files that end in .gz,
-    .bz2, .xz or .zst are decompressed.
-
     \b
     Example:
       mr wordcount books/ --lower --top 20
-    Shell completion (for zsh or fish, say so in place of bash):
+    Shell completion (in zsh, use zsh_source):
       eval "$(_MR_COMPLETE=bash_source mr)"
     """
 
 
-@mr.command()
+@mr.command(epilog=options.ABOUT_INPUTS)
 @options.inputs
-@click.option("--top", type=click.IntRange(0), metavar="N", help="Keep the N most frequent.")
+@click.option("--top", type=options.whole(0), metavar="N", help="Keep the N most frequent.")
 @click.option(
-    "--min-count", type=click.IntRange(0), default=1, metavar="N", help="Drop what is rarer."
+    "--min-count", type=options.whole(0), default=1, metavar="N", help="Drop what is rarer."
 )
 @click.option(
     "--order",
@@ -41,11 +37,11 @@ def mr() -> None:
     default="count",
     help="By count, descending (the default), or by word.",
 )
-@click.option("--lower", is_flag=True, help="Lower the text first.")
+@click.option("--lower", is_flag=True, help="Make the text lower case first.")
 @click.option("--no-normalize", is_flag=True, help="Keep Unicode spellings of a word apart.")
 @click.option("--pattern", metavar="REGEX", help="The words are this pattern's matches.")
 @click.option(
-    "--ngrams", type=click.IntRange(1), default=1, metavar="N", help="Count runs of N words."
+    "--ngrams", type=options.whole(1), default=1, metavar="N", help="Count runs of N words."
 )
 @click.option("--stopwords", type=options.PATH, metavar="FILE", help="Words to leave out.")
 @click.option("--lines", is_flag=True, help="Count whole lines.")
@@ -65,22 +61,20 @@ def wordcount(inputs: tuple[str, ...], no_normalize: bool, **given: Any) -> None
 
     source = source_of(inputs, reading_options(given))
     names = ("top", "min_count", "order", "lower", "pattern", "ngrams", "stopwords", "lines")
-    counting = {name: given.pop(name) for name in names} | {"normalize": not no_normalize}
-    if not sys.stdout.isatty() or given["output"] or given["format"] or counting["top"] is not None:
+    counting = {name: given.pop(name) for name in names}
+    counting["normalize"] = not no_normalize
+    is_watched = sys.stdout and sys.stdout.isatty()
+    if not is_watched or (given["output"], given["format"], counting["top"]) != (None, None, None):
         launch(WordCount(**counting), source, given)
         return
     from mapreduce.cli import view
-    from mapreduce.jobs.result import records_of
 
     if counting["order"] == "count":
         counting["top"] = view.ROWS
-    outcome = launch(WordCount(**counting), source, given, keep=True)
-    distinct = outcome.stats.get("distinct", outcome.stats["output_records"])
-    chart = view.chart(list(islice(records_of(outcome), view.ROWS)), distinct, sys.stdout.encoding)
-    sys.stdout.buffer.write(chart.encode(sys.stdout.encoding, "backslashreplace"))
+    launch(WordCount(**counting), source, given, view.show)
 
 
-@mr.command()
+@mr.command(epilog=options.ABOUT_INPUTS)
 @click.argument("job_file", type=options.PATH, metavar="JOB.py")
 @options.inputs
 @options.common
@@ -107,22 +101,22 @@ def run(job_file: str, inputs: tuple[str, ...], **given: Any) -> None:
     launch(job, source, given | {"setup": names.get("setup")})
 
 
-@mr.command()
+@mr.command(epilog=options.ABOUT_INPUTS)
 @options.inputs
 @click.option("--mapper", required=True, metavar="CMD", help="Turns lines into key<TAB>value.")
 @click.option("--combiner", metavar="CMD", help="Shrinks a mapper's sorted output.")
 @click.option("--reducer", metavar="CMD", help="Reads the lines sorted by key.")
-@click.option("--reducers", type=click.IntRange(0), metavar="N", help="How many run. Default: 1.")
+@click.option("--reducers", type=options.whole(0), metavar="N", help="How many run. Default: 1.")
 @click.option(
     "--key-fields",
-    type=click.IntRange(1),
+    type=options.whole(1),
     default=1,
     metavar="N",
     help="Sort on the first N fields. Default: 1.",
 )
 @click.option(
     "--group-fields",
-    type=click.IntRange(1),
+    type=options.whole(1),
     metavar="N",
     help="Lines that share N fields reach one reducer. Default: the whole key.",
 )

@@ -1,12 +1,26 @@
 """The options that every command takes."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(readable=False)  # completes as a path; the engine checks it, and knows URLs
+
+
+def whole(least: int) -> Callable[[str], int]:
+    """Return the type of a number. `click.IntRange` would clutter the help with `[x>=0]`."""
+
+    def parse(text: str) -> int:
+        with suppress(ValueError):
+            if int(text) >= least:
+                return int(text)
+        raise click.BadParameter(f"{text!r} is not a whole number from {least} up.")
+
+    return parse
+
 
 _INPUT = [
     click.option(
@@ -21,16 +35,15 @@ _INPUT = [
         type=click.Choice(["strict", "replace"]),
         help="Fail at undecodable bytes (the default), or replace them.",
     ),
-    click.option(
-        "--skip-bad", type=click.IntRange(0), metavar="N", help="Let N malformed records pass."
-    ),
+    click.option("--skip-bad", type=whole(0), metavar="N", help="Let N malformed records pass."),
 ]
 _OUTPUT = [
     click.option(
         "-o",
         "--output",
         type=PATH,
-        help="A file, or FOLDER/ for parts. Its extension picks the format and the compression.",
+        help="A file, or FOLDER/ for parts. Its extension picks the format and the compression. "
+        "Default: stdout.",
     ),
     click.option("--format", type=click.Choice(["tsv", "jsonl"]), help="The output's format."),
 ]
@@ -38,9 +51,9 @@ _SETTINGS = [
     click.option(
         "-j",
         "--workers",
-        type=click.IntRange(0),
+        type=whole(0),
         metavar="N",
-        help="Worker processes. Default: one for each CPU.",
+        help="Worker processes; 0 for a debugger. Default: one for each CPU.",
     ),
     click.option(
         "-m",
@@ -56,6 +69,10 @@ _SETTINGS = [
 ]
 READING = ("input_format", "field", "encoding", "errors", "skip_bad")
 
+ABOUT_INPUTS = (
+    "An INPUT is a file, a folder, a quoted glob, a URL, or - for stdin. "
+    "Files that end in .gz, .bz2, .xz or .zst are decompressed."
+)
 inputs = click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
 
 

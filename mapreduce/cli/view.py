@@ -1,17 +1,28 @@
 """Word count's view for a terminal: the first rows, with bars."""
 
 import shutil
+import sys
 import unicodedata
 from collections.abc import Sequence
+from itertools import islice
 
+from mapreduce.engine.execute import Outcome
 from mapreduce.errors import one_line
+from mapreduce.jobs.result import records_of
 
 ROWS = 20
 _WIDEST_WORD = 32
 
 
-def chart(rows: Sequence[tuple[str, int]], distinct: int, encoding: str) -> str:
-    words = [_fit(one_line(word)) for word, _ in rows]
+def show(outcome: Outcome) -> None:
+    rows, encoding = list(islice(records_of(outcome), ROWS)), sys.stdout.encoding
+    distinct = outcome.stats.get("distinct", outcome.stats["output_records"])
+    print(_chart(rows, distinct, encoding), end="", flush=True)
+
+
+def _chart(rows: Sequence[tuple[str, int]], distinct: int, encoding: str) -> str:
+    visible = (one_line(word).encode(encoding, "backslashreplace") for word, _ in rows)
+    words = [_fit(word.decode(encoding)) for word in visible]
     most = max((count for _, count in rows), default=1)
     word_width, count_width = max(map(_width, words), default=0), len(f"{most:,}")
     room = min(max(shutil.get_terminal_size().columns - word_width - count_width - 5, 1), 50)

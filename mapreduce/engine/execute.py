@@ -49,6 +49,8 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
 
             driver = Driver(session)
             outputs = job.drive(driver)
+            if options.output == "-":  # the records, or a pipe's reader, may share its terminal
+                session.progress.close()
             session.progress.begin("write", None)
             written = 0
             if target:  # the runs make room for the output

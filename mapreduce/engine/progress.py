@@ -11,7 +11,8 @@ class Progress:
     """`wanted` is None to show it only in a terminal or a notebook."""
 
     def __init__(self, wanted: bool | None) -> None:
-        is_watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+        is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+        is_watched = is_notebook or bool(sys.stderr and sys.stderr.isatty())
         self.is_on = is_watched if wanted is None else wanted
         self._due = time.monotonic() + (0 if wanted else _DELAY_SECONDS)
         self._bar: Any = None
@@ -22,7 +23,7 @@ class Progress:
         self._phase, self._done = (phase, size), 0
         if self._bar is not None:
             self._bar.set_description_str(phase, refresh=False)
-            self._bar.total = size
+            self._bar.total, self._bar.initial = size, 0  # `reset` keeps both
             self._bar.reset()
 
     def advance(self, size: int) -> None:
@@ -49,5 +50,14 @@ def _new_bar(phase: str, size: int | None, done: int) -> Any:
 
     # Its own lock is a semaphore, which would start a process to look after it.
     Bar.set_lock(threading.RLock())
-    units = {"unit": "B", "unit_scale": True, "unit_divisor": 1024}
-    return Bar(desc=phase, total=size, initial=done, leave=False, miniters=0, **units)  # type: ignore[call-overload]
+    return Bar(
+        desc=phase,
+        total=size,
+        initial=done,
+        unit="B",
+        unit_scale=True,
+        unit_divisor=1024,
+        leave=False,
+        miniters=0,  # so that the clock ticks while no bytes do
+        dynamic_ncols=True,
+    )

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 from mapreduce import budget
 from mapreduce.errors import UsageError, check_choice, check_functions, check_whole, shorten
 from mapreduce.sizes import format_size, parse_size
-from mapreduce.storage.compression import format_extension
+from mapreduce.storage.compression import compression_of, format_extension
 
 PathName = str | os.PathLike[str]
 
@@ -42,14 +42,17 @@ class Options(NamedTuple):
     is_last_act: bool = False  # the process exits when the job ends
 
 
-def resolve(settings: Mapping[str, Any], output: PathName | None) -> Options:
+def resolve(
+    settings: Mapping[str, Any], output: PathName | None, stats: str | None = None
+) -> Options:
     for name in settings.keys() - Settings.__annotations__:
         raise UsageError(f"no setting is named {name}; try {', '.join(Settings.__annotations__)}")
-    given = {name: value for name, value in settings.items() if value is not None}
-    if output is not None:
-        given["output"] = output
-    for name in given.keys() & {"scratch", "report", "output"}:
+    named = {**settings, "output": output, "stats": stats}
+    given = {name: value for name, value in named.items() if value is not None}
+    for name in given.keys() & {"scratch", "output"}:
         given[name] = _path(name, given[name])
+    for name in given.keys() & {"stats", "report"}:
+        given[name] = _plain_file(name, _path(name, given[name]))
     if "memory" in given:
         given["memory"] = _memory(given["memory"])
     is_jsonl = format_extension(given.get("output", "").rstrip("/")) in ("jsonl", "ndjson")
@@ -66,6 +69,14 @@ def _path(name: str, path: object) -> str:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise UsageError(f"{name} must be a path, not {shorten(path)}")
     return os.fsdecode(path)
+
+
+def _plain_file(name: str, path: str) -> str:
+    if path.endswith("/") or os.path.isdir(os.path.expanduser(path)):
+        raise UsageError(f"{name} must be a file, and {path} is a folder")
+    if compression_of(path):
+        raise UsageError(f"{name} is written uncompressed; give {path} another extension")
+    return path
 
 
 def _memory(size: str | int) -> int:

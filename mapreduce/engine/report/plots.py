@@ -52,8 +52,8 @@ def draw(facts: Facts) -> dict[str, str]:
     return plots
 
 
-def _picture(plot: Callable[[Axes, Facts], None], facts: Facts, *inches: float) -> str:
-    figure, png = Figure(inches, layout="constrained"), BytesIO()
+def _picture(plot: Callable[[Axes, Facts], None], facts: Facts, width: float, height: float) -> str:
+    figure, png = Figure((width, height), layout="constrained"), BytesIO()
     plot(figure.subplots(), facts)
     figure.savefig(png, format="png", dpi=160)
     return "data:image/png;base64," + b64encode(png.getvalue()).decode()
@@ -89,8 +89,7 @@ def _memory(axes: Axes, facts: Facts) -> None:
     ]
     axes.add_collection(PolyCollection(boxes, fc=[COLOURS[stage.phase] for stage in facts.stages]))
     axes.axhline(budget, color="black", linestyle="--", linewidth=1)
-    where = {"xycoords": axes.get_yaxis_transform(), "ha": "right", "va": "bottom"}
-    axes.annotate(f"budget {format_size(budget)}", (1, budget), **where)
+    axes.text(facts.stats["seconds"], budget, "budget", ha="right", va="bottom")
     axes.set(xlim=(0, facts.stats["seconds"]), xlabel="seconds")
     _show_sizes(axes, max(budget, facts.stats["peak_memory"]))
 

@@ -1,0 +1,226 @@
+"""The report: its figures, its advice, and the page as a browser shows it."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from html import unescape
+
+import matplotlib
+import pytest
+from PIL import Image, ImageColor
+from support import run_mr, tiny_buffers
+
+import mapreduce as mr
+from mapreduce.engine.job import Job
+from mapreduce.engine.ledger import Entry, Ledger
+from mapreduce.engine.report import plots
+from mapreduce.engine.report.facts import Facts
+from mapreduce.engine.report.verdict import verdict
+from mapreduce.sizes import format_size
+
+ODD_WORDS = ["<script>alert(1)</script>", "$x$", "$\\frac$", "你好", "{{7*7}}", "&amp;", "<!--"]
+ALWAYS = {"timeline", "memory", "phases"}
+SHUFFLED = ALWAYS | {"partitions", "largest"}
+COUNTED = SHUFFLED | {"top", "ranks"}
+
+
+class Page:
+    def __init__(self, html):
+        self.html = html
+        self.sections = dict(re.findall(r'<section[^>]* id="(\w+)">(.*?)</section>', html, re.S))
+        self.figures = dict(re.findall(r"<dt>(.*?)</dt><dd>(.*?)</dd>", html))
+        self.verdict = unescape(re.search(r'"verdict">(.*?)</p>', html)[1])
+
+    def rows(self, section):
+        rows = re.findall(r"<tr>(<td.*?)</tr>", self.sections[section], re.S)
+        cells = (re.findall(r"<td.*?>(.*?)</td>", row) for row in rows)
+        return [[unescape(re.sub("<.*?>", "", cell)) for cell in row] for row in cells]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "job.html"
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Spare the time that plots take, where only the page's text is looked at."""
+    monkeypatch.setattr(plots, "_picture", lambda *_: "data:,")
+
+
+@pytest.fixture
+def reported(path, undrawn):
+    def run(job, records, *functions, workers=0, **options):
+        job(mr.items(records), *functions, workers=workers, report=path, **options)
+        return Page(path.read_text("utf-8"))
+
+    return run
+
+
+def by_parity(number):
+    mr.counter("<b>seen</b>")
+    yield ("even", "odd")[number % 2], number
+
+
+def how_many(key, values):
+    yield key, sum(1 for _ in values)
+
+
+def test_a_count_shows_its_figures_and_its_top(path, tmp_path, undrawn):
+    text = tmp_path / "a.txt"
+    text.write_text("".join(f"w{n} " * n for n in range(1, 41)))
+    with tiny_buffers():
+        stats = mr.wordcount(text, top=3, workers=0, output=tmp_path / "out", report=path).stats
+    page = Page(path.read_text("utf-8"))
+    assert page.sections.keys() == COUNTED
+    assert page.rows("top") == [[f"w{n}", str(n), ""] for n in range(40, 20, -1)]
+    assert "40 distinct, 1 seen once" in page.sections["ranks"]
+    assert page.figures["read"] == format_size(text.stat().st_size)
+    assert page.figures["spilled"] == format_size(stats["shuffle_bytes"])
+    assert page.figures["written"] == "21B"
+    assert page.rows("phases")[0][:2] == ["map", str(stats["map_tasks"])]
+
+
+def test_keys_of_any_type_are_one_short_visible_line(reported):
+    keys = [(1, "a"), b"\xff", "", "a\nb\x1b\ud800", "x" * 1000]
+    records = [key for place, key in enumerate(keys) for _ in range(9 - place)]
+    labels = [row[0] for row in reported(mr.count, records, lambda key: key).rows("top")]
+    assert labels == ["(1, 'a')", r"b'\xff'", "''", r"a\nb\x1b\ud800", "x" * 60 + "…"]
+
+
+@pytest.mark.parametrize("sort_values", [False, True])
+def test_a_python_job_shows_its_largest_keys_and_counters(reported, sort_values):
+    page = reported(mr.run, range(1001), by_parity, how_many, sort_values=sort_values)
+    assert page.sections.keys() == SHUFFLED | {"counters"}
+    assert [row[:2] for row in page.rows("largest")] == [["even", "501"], ["odd", "500"]]
+    assert page.rows("counters") == [["<b>seen</b>", "1,001"]]
+
+
+def test_a_map_only_job(reported):
+    assert reported(mr.run, "abc", lambda letter: [letter]).sections.keys() == ALWAYS
+
+
+def test_supersteps(reported):
+    def compute(vertex, messages):
+        vertex.send_all(1)
+
+    page = reported(mr.supersteps, [(1, 0, [2]), (2, 0, [1])], compute, max_steps=3)
+    assert page.sections.keys() == SHUFFLED
+    assert page.figures["supersteps"] == "3"
+    assert [row[0] for row in page.rows("phases")] == [
+        "map",
+        "load",
+        "superstep",
+        "reduce",
+        "driver",
+    ]
+    assert "a combiner would" in page.verdict
+
+
+def test_a_stream_with_a_combiner_is_not_told_to_get_one(path):
+    commands = ("--mapper=cat", "--combiner=cat", "--reducer=uniq", "-j1")
+    done = run_mr("stream", "-", *commands, "--report", path, stdin=b"a\tb\n" * 500)
+    assert (done.stdout, done.stderr) == (b"a\tb\n", b"")
+    page = Page(path.read_text("utf-8"))
+    assert page.rows("largest")[0][:2] == ["a", "500"]
+    assert "combiner" not in page.verdict
+
+
+@pytest.mark.parametrize("text", ["", "one"])
+def test_the_least_input_is_drawn_whatever_the_callers_style(text, path, tmp_path, recwarn):
+    (tmp_path / "a.txt").write_text(text)
+    with matplotlib.rc_context({"text.usetex": True}):
+        mr.wordcount(tmp_path / "a.txt", report=path)
+        assert matplotlib.rcParams["text.usetex"]
+    assert Page(path.read_text("utf-8")).figures["records out"] == str(len(text.split()))
+    assert [str(w.message) for w in recwarn if w.category is UserWarning] == []
+
+
+def test_a_missing_library_fails_before_the_job(path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(mr.Error, match=r"needs matplotlib.*\[report\]"):
+        mr.run(mr.items([1]), lambda _: 1 / 0, report=path, workers=0)
+    assert not path.exists()
+
+
+def test_a_combiner_is_advised_only_where_keys_repeat_without_one(reported):
+    assert "a combiner would" in reported(mr.run, range(999), by_parity, how_many).verdict
+    assert "combiner" not in reported(mr.run, range(999), by_parity, combiner=sum).verdict
+    assert "combiner" not in reported(mr.run, range(999), lambda n: [(n, n)], how_many).verdict
+
+
+def test_a_hot_key_is_named(reported):
+    def mapper(number):
+        yield "<hot>" if number % 10 else str(number), number
+
+    page = reported(mr.run, range(20_000), mapper, how_many, workers=2)
+    assert "the hot key “<hot>” gave one worker 18,000 values" in page.verdict
+    assert "hot key" not in reported(mr.run, range(20_000), by_parity, how_many, workers=2).verdict
+
+
+def test_more_memory_is_advised_when_a_count_keeps_spilling(reported):
+    words = [f"w{n % 5000}" for n in range(20_000)]
+    assert "more memory" not in reported(mr.count, words, str).verdict
+    with tiny_buffers(task=1 << 20, piece=1 << 20, fan_in=64):
+        assert "more memory" in reported(mr.count, words, str).verdict
+
+
+@pytest.mark.parametrize(
+    ("seconds", "death", "sentence"),
+    [
+        (10, None, "60% of its 10.00 s reducing; nothing stands out"),
+        (100, None, "91% of its 100.00 s outside the tasks"),
+        (10, "SIGKILL", "workers that died cost 2.00 s of work, so look into the cause (SIGKILL)"),
+    ],
+)
+def test_the_verdict_says_where_the_time_went(seconds, death, sentence):
+    ledger = Ledger(keeps_entries=True)
+    ledger.entries = [
+        Entry(1, "map", 0, "a", 0, 2, 9, death=death),
+        Entry(1, "map", 1, "b", 0, 3, 9),
+        Entry(2, "reduce", 0, "b", 3, 9, 9),
+    ]
+    stats = {"seconds": seconds, "shuffle_bytes": 0, "memory": 1}
+    assert sentence in verdict(Facts(Job(), stats, ledger))
+
+
+def browse(path):
+    """Return the page as Chromium has parsed it, and as it has painted it."""
+    picture = path.with_suffix(".png")
+    command = [
+        *("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run"),
+        *("--disable-background-networking", "--disable-component-update"),
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--user-data-dir={path.parent / 'profile'}",
+        *("--window-size=1060,1400", f"--screenshot={picture}", "--dump-dom", path.as_uri()),
+    ]
+    # Its socket goes in TMPDIR, and a test's own is too long a name for one.
+    environment = os.environ | {"TMPDIR": "/tmp"}
+    done = subprocess.run(command, capture_output=True, timeout=120, check=True, env=environment)
+    return Page(done.stdout.decode()), Image.open(picture).convert("RGB")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_browser_shows_words_as_text_and_a_retry_in_the_timeline(path, tmp_path):
+    def dying_once(word):
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return word
+
+    mr.count(mr.items(ODD_WORDS), dying_once, workers=1, report=path)
+    page, picture = browse(path)
+    assert page.sections.keys() == COUNTED | {"retries"}
+    assert [row[0] for row in page.rows("top")] == sorted(ODD_WORDS)
+    assert "<script" not in page.html
+    assert set(re.findall(r'(?:src|href)="(\w*)', page.html)) == {"data"}
+    assert page.figures["retries"] == "1" and "SIGKILL" in page.rows("retries")[0][2]
+    pixels = {colour: count for count, colour in picture.getcolors(1 << 24)}
+    assert pixels[ImageColor.getrgb(plots.COLOURS[plots.DIED])] > 100
+
+    if subprocess.check_output(["fc-list", ":lang=zh"]):  # missing glyphs would all look alike
+        path.write_text(path.read_text("utf-8").replace("你好", "世界"), "utf-8")
+        assert browse(path)[1].tobytes() != picture.tobytes()
