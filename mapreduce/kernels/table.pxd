@@ -11,17 +11,19 @@ ctypedef enum Operation:
     MIN_REAL
     MAX_REAL
 
-ctypedef struct Slot:
+ctypedef struct Item:
     u64 low
     u64 high
     Number number
-ctypedef Slot* Slots
+ctypedef Item* Items
 
 ctypedef struct Probe:
     u64 low
     u64 high
-    Slots slot
-    Size index
+    u32 slot
+    u32 tag
+    Size span
+ctypedef Probe* Probes
 
 cdef extern from *:
     const u64 LONG_MARK "0xFF00000000000000ULL"
@@ -29,23 +31,28 @@ cdef extern from *:
 
 cdef enum:
     BATCH = 512  # the most keys in one call of add
+    SHORT = 15  # the longest key that fits in two words
+
+# By size: what to keep of 16 bytes, and the top byte to put in. The last row is for long keys.
+cdef u64[SHORT + 2] LOW_MASKS, HIGH_MASKS, SIZE_MARKS
 
 @cython.final
 cdef class Table:
-    cdef Arena slot_memory, key_memory
-    cdef Slots slots
-    cdef Size capacity, most_slots, count, key_bytes, most_key_bytes
+    cdef Arena slot_memory, item_memory
+    cdef u32* slots
+    cdef u64* words
+    cdef Size capacity, most_slots, count, used, most_words
     cdef int shift
     cdef u64 low_seed, high_seed
     cdef Operation operation
     cdef bint has_room(self, Size count, Size size) noexcept
     cdef bint grow(self) except -1
-    cdef Done add(self, Ptr text, Spans spans, Number* numbers, Size count) except -1
-    cdef Ptr key_of(self, Slots slot, Size* size) noexcept
     cdef Done clear(self) except -1
-    cdef Done _allocate(self, Size capacity) except -1
-    cdef inline Slots _home(self, u64 low, u64 high) noexcept
-    cdef inline void _add_short(self, Probe* probe, Number number) noexcept
-    cdef inline void _add_long(self, Probe* probe, Ptr key, Size size, Number number) noexcept
+    cdef Items read(self, Size* at, Ptr* key, Size* size) noexcept
+    cdef Done add(self, Ptr text, Spans spans, Number* numbers, Size count) except -1
+    cdef Done _resize(self, Size capacity) except -1
+    cdef inline void _aim(self, Probes probe) noexcept
     cdef inline u64 _hash_long(self, Ptr key, Size size) noexcept
-    cdef inline void _combine(self, Slots slot, Number number) noexcept
+    cdef inline Items _seek(self, Probes probe) noexcept
+    cdef inline void _add(self, Probes probe, Ptr key, Size tail, Number number) noexcept
+    cdef inline void _combine(self, Items item, Number number) noexcept

@@ -1,19 +1,20 @@
-"""A hash table from keys to numbers, with linear probing, filled a batch at a time.
+"""A hash table from keys to numbers, filled a batch at a time.
 
-A slot holds a key of up to 15 bytes in place, so finding a common word is two comparisons:
+Items lie one after another in the order of arrival, so the common ones share cache lines and
+pages. The slots, which are probed linearly, only say where:
 
-    short key   low: bytes 0-7       high: | size + 1: u8 | bytes 8-14 |
-    long key    low: the key's hash  high: | 255: u8 | offset of its size and bytes: u56 |
-    empty                            high: 0
+    slot         | tag: 5 bits of the hash | the item's offset in words: 27 bits |, or 0
+    short item   | bytes 0-7  | size: u8, bytes 8-14 | number |
+    long item    | their hash | 255, size: u56       | number | the bytes, to a whole word |
 
-A batch is hashed and its slots are prefetched before any is probed, so cache misses overlap.
-Seeds are random, so no input can be built to collide.
+A batch is hashed, then its slots are read, then its items, and each pass prefetches for the next,
+so cache misses overlap. Seeds are random, so no input can be built to collide.
 """
 
 import os
 
 import cython
-from cython import address, cast, cfunc, declare, exceptval, inline, sizeof
+from cython import NULL, address, cast, cfunc, declare, exceptval, inline, sizeof
 from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.mapreduce.kernels.machine import (
     Done,
@@ -31,127 +32,141 @@ from cython.cimports.mapreduce.kernels.memory import Arena
 from cython.cimports.mapreduce.kernels.table import (
     ADD_REAL,
     ADD_WHOLE,
+    BATCH,
     GOLDEN,
     LONG_MARK,
     MAX_WHOLE,
     MIN_REAL,
     MIN_WHOLE,
+    SHORT,
+    Items,
     Probe,
-    Slot,
-    Slots,
+    Probes,
 )
 
-SHORT = declare(cython.const[Size], 15)
-FIRST_SLOTS = declare(cython.const[Size], 1 << 15)
-LOW_MASKS = declare(u64[16], [(1 << 8 * min(size, 8)) - 1 for size in range(16)])
-HIGH_MASKS = declare(u64[16], [(1 << 8 * max(size - 8, 0)) - 1 for size in range(16)])
+FIRST_SLOTS = declare(cython.const[Size], 1 << 17)
+OFFSETS = declare(cython.const[u32], (1 << 27) - 1)
+ITEM_WORDS = declare(cython.const[Size], 3)
+
+LOW_MASKS = [(1 << 8 * min(size, 8)) - 1 for size in range(SHORT + 1)] + [0]
+HIGH_MASKS = [(1 << 8 * max(size - 8, 0)) - 1 for size in range(SHORT + 1)] + [0]
+SIZE_MARKS = [size << 56 for size in [*range(SHORT + 1), 255]]
 
 
 class Table:
-    slots: Slots
-    capacity: Size  # a power of two
+    capacity: Size  # slots in use, a power of two
     count: Size
-    key_bytes: Size
+    used: Size  # words; the first holds no item, so that 0 can mean an empty slot
     operation: cython.int
 
     def __init__(self, memory: Size) -> None:
-        # Slots may take 60% of the memory, and up to half as much again while they grow.
-        self.most_slots = 1 << max((memory * 6 // 10 // sizeof(Slot)).bit_length() - 1, 2)
-        self.most_key_bytes = max(memory - self.most_slots * cast(Size, sizeof(Slot)) * 5 // 4, 0)
-        self.key_memory = Arena(self.most_key_bytes)
+        self.most_slots = 1 << max((memory // 3 // sizeof(u32)).bit_length() - 1, 2)
+        self.most_words = min(max(memory // 8 - self.most_slots // 2, 1), OFFSETS)
+        self.slot_memory = Arena(self.most_slots * sizeof(u32))
+        self.item_memory = Arena(self.most_words * 8)
+        self.slots = cast(cython.pointer[u32], self.slot_memory.data)
+        self.words, self.used = cast(cython.pointer[u64], self.item_memory.data), 1
         self.low_seed = int.from_bytes(os.urandom(8))
         self.high_seed = int.from_bytes(os.urandom(8))
-        self._allocate(min(FIRST_SLOTS, self.most_slots))
+        self._resize(min(FIRST_SLOTS, self.most_slots))
 
-    def _allocate(self, capacity: Size) -> Done:
-        self.slot_memory = Arena(capacity * sizeof(Slot))
-        self.slots, self.capacity = cast(Slots, self.slot_memory.data), capacity
-        self.shift = 65 - int(capacity).bit_length()
+    def _resize(self, capacity: Size) -> Done:
+        """Empty the slots, and use `capacity` of them from now on."""
+        memset(self.slots, 0, self.capacity * sizeof(u32))
+        self.capacity, self.shift = capacity, 65 - int(capacity).bit_length()
 
     def has_room(self, count: Size, size: Size) -> Flag:
         """Say whether `count` new keys of `size` bytes in all would fit, and keep probes short."""
         return (
             self.count + count <= self.capacity // 2
-            and self.key_bytes + size + 4 * count <= self.most_key_bytes
+            and self.used + (ITEM_WORDS + 1) * count + size // 8 <= self.most_words
         )
 
     def grow(self) -> Flag:
-        """Make more slots, if they are what is running out and the memory allows."""
-        index: Size
+        """Use more slots, if they are what is running out and the memory allows."""
+        probes: Probe[512]
+        key: Ptr = NULL
+        size: Size = 0
         if self.capacity == self.most_slots or self.count < self.capacity // 4:
             return False
-        old_memory: Arena = self.slot_memory
-        old: Slots = cast(Slots, old_memory.data)
-        old_capacity: Size = self.capacity
-        self._allocate(min(4 * self.capacity, self.most_slots))
-        for index in range(old_capacity):
-            if old[index].high:
-                slot: Slots = self._home(old[index].low, min(old[index].high, LONG_MARK))
-                while slot.high:
-                    slot = slot + 1 if slot + 1 < self.slots + self.capacity else self.slots
-                slot[0] = old[index]
+        self._resize(min(4 * self.capacity, self.most_slots))
+        at: Size = 1
+        while at < self.used:
+            probe: Probes = probes
+            while at < self.used and probe < address(probes[BATCH]):
+                probe.span = at
+                item: Items = self.read(address(at), address(key), address(size))
+                probe.low, probe.high = item.low, item.high
+                self._aim(probe)
+                probe += 1
+            for index in range(probe - probes):
+                slot: Size = probes[index].slot
+                while self.slots[slot]:
+                    slot = (slot + 1) & (self.capacity - 1)
+                self.slots[slot] = probes[index].tag | probes[index].span
         return True
 
     def clear(self) -> Done:
-        memset(self.slots, 0, self.capacity * sizeof(Slot))
-        self.count = self.key_bytes = 0
+        self._resize(self.capacity)
+        self.count, self.used = 0, 1
 
-    def key_of(self, slot: Slots, size: cython.pointer[Size]) -> Ptr:
-        stored: u32 = 0
-        if slot.high < LONG_MARK:
-            size[0] = (slot.high >> 56) - 1
-            return cast(Ptr, slot)
-        at: Ptr = self.key_memory.data + (slot.high - LONG_MARK)
-        memcpy(address(stored), at, 4)
-        size[0] = stored
-        return at + 4
+    def read(
+        self, at: cython.pointer[Size], key: cython.pointer[Ptr], size: cython.pointer[Size]
+    ) -> Items:
+        """Return the item at the offset `at`, tell its key, and move on. The first is at 1."""
+        item: Items = cast(Items, self.words + at[0])
+        is_long: Flag = item.high >= LONG_MARK
+        key[0] = cast(Ptr, item + is_long)
+        size[0] = item.high - LONG_MARK if is_long else item.high >> 56
+        at[0] += ITEM_WORDS + is_long * (size[0] + 7 >> 3)
+        return item
 
     def add(self, text: Ptr, spans: Spans, numbers: cython.pointer[Number], count: Size) -> Done:
         """Combine each span's number, or 1 if there are none, into its key. There must be room."""
-        shorter: Probe[512]
-        longer: Probe[512]
+        probes: Probe[1024]
         words: u64[2]
         one: Number
         index: Size
-        probe: cython.pointer[Probe]
         one.whole = 1
-        shorts: Size = 0
-        longs: Size = 0
+        # Short keys go down from the middle and long ones up, so that no branch is a coin toss.
+        middle: Probes = address(probes[BATCH])
+        first: Probes = middle
+        end: Probes = middle
         for index in range(count):
             size: Size = spans[index].end - spans[index].start
-            kept: Size = size & SHORT
+            kept: Size = min(size, SHORT + 1)
             memcpy(words, text + spans[index].start, 16)
-            probe = address(shorter[shorts])
+            probe: Probes = first - 1
             probe.low = words[0] & LOW_MASKS[kept]
-            probe.high = words[1] & HIGH_MASKS[kept] | cast(u64, kept + 1) << 56
-            probe.slot = self._home(probe.low, probe.high)
-            probe.index = longer[longs].index = index
-            prefetch(probe.slot)
-            # Sorting keys by kind without a branch is worth a wasted hash of each long one.
-            shorts += size <= SHORT
-            longs += size > SHORT
-        for index in range(longs):
-            probe = address(longer[index])
-            span = spans[probe.index]
-            probe.low = self._hash_long(text + span.start, span.end - span.start)
-            probe.slot = self._home(probe.low, LONG_MARK)
-            prefetch(probe.slot)
-        for index in range(shorts):
-            self._add_short(
-                address(shorter[index]), numbers[shorter[index].index] if numbers else one
-            )
-        for index in range(longs):
-            prefetch(self.key_memory.data + cast(u32, longer[index].slot.high))
-        for index in range(longs):
-            probe = address(longer[index])
-            span = spans[probe.index]
-            number: Number = numbers[probe.index] if numbers else one
-            self._add_long(probe, text + span.start, span.end - span.start, number)
+            probe.high = words[1] & HIGH_MASKS[kept] | SIZE_MARKS[kept]
+            probe.span = end.span = index
+            self._aim(probe)
+            first -= size <= SHORT
+            end += size > SHORT
+        for index in range(end - middle):
+            probe = middle + index
+            size = spans[probe.span].end - spans[probe.span].start
+            probe.low = self._hash_long(text + spans[probe.span].start, size)
+            probe.high = LONG_MARK + size
+            self._aim(probe)
+        for index in range(middle - first):
+            prefetch(address(self._seek(middle - 1 - index).high))
+        for index in range(end - middle):
+            item: Items = self._seek(middle + index)
+            prefetch(item)
+            prefetch(item + 2)
+        for index in range(middle - first):
+            probe = middle - 1 - index
+            self._add(probe, NULL, 0, numbers[probe.span] if numbers else one)
+        for index in range(end - middle):
+            probe = middle + index
+            key: Ptr = text + spans[probe.span].start
+            self._add(probe, key, probe.high - LONG_MARK, numbers[probe.span] if numbers else one)
 
-    def _home(self, low: u64, high: u64) -> Slots:
-        return self.slots + (
-            _mix(low ^ self.low_seed, high ^ self.high_seed) * GOLDEN >> self.shift
-        )
+    def _aim(self, probe: Probes) -> cython.void:
+        hashed: u64 = _mix(probe.low ^ self.low_seed, probe.high ^ self.high_seed) * GOLDEN
+        probe.slot, probe.tag = hashed >> self.shift, hashed & ~OFFSETS
+        prefetch(self.slots + probe.slot)
 
     def _hash_long(self, key: Ptr, size: Size) -> u64:
         words: u64[2]
@@ -163,47 +178,45 @@ class Table:
             at += 16
         return hashed
 
-    def _add_short(self, probe: cython.pointer[Probe], number: Number) -> cython.void:
-        slot: Slots = probe.slot
-        while (slot.low ^ probe.low) | (slot.high ^ probe.high):
-            if not slot.high:
-                slot.low, slot.high, slot.number = probe.low, probe.high, number
-                self.count += 1
-                return
-            slot = slot + 1 if slot + 1 < self.slots + self.capacity else self.slots
-        self._combine(slot, number)
+    def _seek(self, probe: Probes) -> Items:
+        """Move to the first slot that is empty or has the probe's tag, and return its item."""
+        held: u32 = self.slots[probe.slot]
+        while (held ^ probe.tag > OFFSETS) & (held != 0):
+            probe.slot = (probe.slot + 1) & (self.capacity - 1)
+            held = self.slots[probe.slot]
+        return cast(Items, self.words + (held & OFFSETS))
 
-    def _add_long(
-        self, probe: cython.pointer[Probe], key: Ptr, size: Size, number: Number
-    ) -> cython.void:
-        slot: Slots = probe.slot
-        held_size: Size = 0
-        while slot.high:
-            if slot.low == probe.low:
-                held: Ptr = self.key_of(slot, address(held_size))
-                if held_size == size and memcmp(held, key, size) == 0:
-                    self._combine(slot, number)
-                    return
-            slot = slot + 1 if slot + 1 < self.slots + self.capacity else self.slots
-        slot.low, slot.high, slot.number = probe.low, LONG_MARK + self.key_bytes, number
-        memcpy(self.key_memory.data + self.key_bytes, address(size), 4)
-        memcpy(self.key_memory.data + self.key_bytes + 4, key, size)
-        self.key_bytes += 4 + size
+    def _add(self, probe: Probes, key: Ptr, tail: Size, number: Number) -> cython.void:
+        """`tail` is the size of a long key, and 0 for a short one."""
+        item: Items = self._seek(probe)
+        while item != cast(Items, self.words):
+            differs: u64 = (item.low ^ probe.low) | (item.high ^ probe.high)
+            if not differs and not (tail and memcmp(item + 1, key, tail)):
+                self._combine(item, number)
+                return
+            probe.slot = (probe.slot + 1) & (self.capacity - 1)
+            item = self._seek(probe)
+        self.slots[probe.slot] = probe.tag | self.used
+        item = cast(Items, self.words + self.used)
+        item.low, item.high, item.number = probe.low, probe.high, number
+        if tail:
+            memcpy(item + 1, key, tail)
+        self.used += ITEM_WORDS + (tail + 7 >> 3)
         self.count += 1
 
-    def _combine(self, slot: Slots, number: Number) -> cython.void:
+    def _combine(self, item: Items, number: Number) -> cython.void:
         if self.operation == ADD_WHOLE:
-            slot.number.whole += number.whole
+            item.number.whole += number.whole
         elif self.operation == ADD_REAL:
-            slot.number.real += number.real
+            item.number.real += number.real
         elif self.operation == MIN_WHOLE:
-            slot.number.whole = min(slot.number.whole, number.whole)
+            item.number.whole = min(item.number.whole, number.whole)
         elif self.operation == MAX_WHOLE:
-            slot.number.whole = max(slot.number.whole, number.whole)
+            item.number.whole = max(item.number.whole, number.whole)
         elif self.operation == MIN_REAL:
-            slot.number.real = min(slot.number.real, number.real)
+            item.number.real = min(item.number.real, number.real)
         else:
-            slot.number.real = max(slot.number.real, number.real)
+            item.number.real = max(item.number.real, number.real)
 
 
 @cfunc

@@ -1,10 +1,10 @@
 """The combining table in front of the collector, and when to drain or bypass it."""
 
 import cython
-from cython import address, declare
-from cython.cimports.mapreduce.kernels.machine import Done, Number, Ptr, Size, Spans, prefetch, u8
+from cython import NULL, address, declare
+from cython.cimports.mapreduce.kernels.machine import Done, Number, Ptr, Size, Spans, u8
 from cython.cimports.mapreduce.kernels.records import Record, Sink
-from cython.cimports.mapreduce.kernels.table import ADD_REAL, Slots, Table
+from cython.cimports.mapreduce.kernels.table import ADD_REAL, Items, Table
 from cython.cimports.mapreduce.kernels.values import write_real, write_whole
 
 # Past this many slots the table is out of the CPU's cache, and grows only if keys repeat.
@@ -58,20 +58,15 @@ class Tally:
         self.bypass = keys
 
     def drain(self) -> Done:
-        index: Size
+        key: Ptr = NULL
         size: Size = 0
-        table: Table = self.table
-        if not table.count:
-            return 0
-        for index in range(table.capacity):
-            slot: Slots = table.slots + index
-            if index + 32 < table.capacity:
-                prefetch(table.key_memory.data + cython.cast(cython.uint, slot[32].high))
-            if slot.high:
-                key: Ptr = table.key_of(slot, address(size))
-                self.keep(key, size, slot.number)
-        table.clear()
-        self.added = 0
+        at: Size = 1
+        if self.table.count:
+            while at < self.table.used:
+                item: Items = self.table.read(address(at), address(key), address(size))
+                self.keep(key, size, item.number)
+            self.table.clear()
+            self.added = 0
 
     def keep(self, key: Ptr, size: Size, number: Number) -> Done:
         """Pass one key on."""

@@ -5,6 +5,7 @@ from typing import Any
 import cython
 from cython import NULL, cast, cclass, cfunc, declare, exceptval, final, inline
 from cython.cimports.libc.string import memchr, memcpy, memmove
+from cython.cimports.mapreduce.kernels.hot import HotKeys
 from cython.cimports.mapreduce.kernels.machine import (
     PADDING,
     Done,
@@ -61,22 +62,23 @@ class _SpellingTally(Tally):
 class WordCounter(Tokeniser):
     """Counts words, or whole lines, spelled by `rules`, or as they are if there are none."""
 
-    tally: Tally
+    counts: HotKeys
 
     def __init__(self, memory: Size, sink: Sink, rules: Any, lines: Flag) -> None:
         Tokeniser.__init__(self, lines)
-        self.tally = Tally(memory, sink) if rules is None else _SpellingTally(memory, sink, rules)
+        tally = Tally(memory, sink) if rules is None else _SpellingTally(memory, sink, rules)
+        self.counts = HotKeys(tally)
 
     @cfunc
     @exceptval(-1)
     def take(self, text: Ptr, spans: Spans, count: Size) -> Done:
-        self.tally.add(text, spans, NULL, count)
+        self.counts.add(text, spans, count)
 
     def end_line(self) -> None:
         """Say that the next window does not continue the last one's line."""
 
     def finish(self) -> None:
-        self.tally.drain()
+        self.counts.drain()
 
 
 @final
