@@ -78,21 +78,26 @@ def _deepen(entries: Entries, count: Size, depth: Size) -> Size:
 
 @cfunc
 def _shared_depth(entries: Entries, count: Size, depth: Size) -> Size:
-    """Return how far all keys agree, looking no further than twice `depth` and a little."""
+    """Return how far all keys agree. Doubling steps waste no more than they have gained."""
     first: Record
     other: Record
     index: Size
     read_record(entries[0].record, address(first))
-    shared: Size = min(first.key_size, 2 * depth + 64) - depth
-    for index in range(1, count):
-        prefetch(entries[min(index + 16, count - 1)].record + depth)
-        read_record(entries[index].record, address(other))
-        shared = _agreeing(
-            first.key + depth, other.key + depth, min(shared, other.key_size - depth)
-        )
-        if not shared:
-            break
-    return depth + shared
+    step: Size = 64
+    while True:
+        shared: Size = min(first.key_size - depth, step)
+        for index in range(1, count):
+            prefetch(entries[min(index + 16, count - 1)].record + depth)
+            read_record(entries[index].record, address(other))
+            shared = _agreeing(
+                first.key + depth, other.key + depth, min(shared, other.key_size - depth)
+            )
+            if not shared:
+                break
+        depth += shared
+        if shared < step:
+            return depth
+        step *= 2
 
 
 @cfunc
