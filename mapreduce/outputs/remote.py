@@ -1,0 +1,75 @@
+"""Outputs at a URL. Objects cannot be renamed, so each kind commits in another way."""
+
+from collections.abc import Iterable
+
+from mapreduce.errors import Error, warn
+from mapreduce.outputs.copies import Copy, RunCopies
+from mapreduce.outputs.targets import SUCCESS, Target, write_parts
+from mapreduce.shuffle.pieces import Piece
+from mapreduce.storage.remote import RemoteStore, RemoteWriter, check_writable
+from mapreduce.storage.store import Bytes, shown
+
+
+def open_remote(url: str) -> Target:
+    return RemoteFolder(url) if url.endswith("/") else RemoteFile(url)
+
+
+class RemoteFile(Target):
+    """An upload in parts, which is no object until it is completed."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(shown(url))
+        check_writable(url)
+        self._url = url
+        self._draft: RemoteWriter | None = None
+
+    def write_chunks(self, chunks: Iterable[Bytes]) -> None:
+        self._draft = RemoteWriter(self._url, is_draft=True)
+        for chunk in chunks:
+            self._draft.write(chunk)
+        self._draft.finish()
+
+    def publish(self) -> None:
+        assert self._draft is not None
+        self._draft.publish()
+
+    def close(self) -> None:
+        if self._draft is not None:
+            self._draft.abandon()
+
+
+class RemoteFolder(Target):
+    """Parts go straight to their names, and `_SUCCESS` commits them."""
+
+    has_parts = True
+
+    def __init__(self, url: str) -> None:
+        super().__init__(shown(url))
+        self._store, self._url = RemoteStore(), url.rstrip("/")
+        self._is_unfinished = False
+        check_writable(f"{self._url}/{SUCCESS}")
+        self._check_empty()
+
+    def _check_empty(self) -> None:
+        if self._store.names(self._url):
+            raise Error(f"the output folder {self.name} is not empty; remove it, or name another")
+
+    def write(self, parts: list[list[Piece]], run_copies: RunCopies | None) -> None:
+        self._check_empty()  # another job may have finished there meanwhile
+        self._is_unfinished = True
+        write_parts(self._url, self.name, parts, run_copies)
+
+    def publish(self) -> None:
+        Copy([], f"{self._url}/{SUCCESS}", 0, self.name).run()
+        self._is_unfinished = False
+
+    def close(self) -> None:
+        if not self._is_unfinished:
+            return
+        try:
+            # `_SUCCESS` may be there though its request failed, and must not outlast a part.
+            self._store.delete(f"{self._url}/{SUCCESS}")
+            parts = [name for name in self._store.names(self._url) if name.startswith("part-")]
+            self._store.delete_files(self._url, parts)
+        except Error as error:
+            warn(f"{error}; unfinished parts are left behind")

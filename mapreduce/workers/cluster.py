@@ -1,0 +1,261 @@
+"""The driver's side of a job on a Dask cluster. Dask places the tasks; `relay` runs them."""
+
+import pickle
+import queue
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, NamedTuple
+
+import cloudpickle
+from distributed import Client, KilledWorker
+from distributed.deploy import Cluster as DaskCluster
+
+from mapreduce import budget
+from mapreduce.errors import Error, UsageError, shorten, warn
+from mapreduce.sizes import format_size
+from mapreduce.storage.store import new_name, shown
+from mapreduce.workers import modules, preflight, relay
+from mapreduce.workers.executor import Ticket
+from mapreduce.workers.parcel import Sender
+
+_CONNECT_SECONDS = 5
+_FIRST_WORKER_SECONDS = 10
+_ANSWER_SECONDS = 120
+_DISMISS_SECONDS = 10
+_RECOUNT_SECONDS = 1
+_TASKS_SHARE = 0.6  # of a worker's memory limit: Dask's own target for the data that it holds
+_INSTALL = "install the driver's version on every worker, and restart them"
+
+
+class Cluster:
+    """The workers of a scheduler, each checked. `undo` lets go of them."""
+
+    def __init__(self, given: object, undo: ExitStack) -> None:
+        self.client = _connect(given, undo)
+        self.address = shown(self.client.scheduler.address)
+        with self.talking():
+            deadline = time.monotonic() + _FIRST_WORKER_SECONDS
+            while not (workers := self.survey()):
+                if time.monotonic() > deadline:
+                    start = f"start some with `dask worker {self.address}`, or wait for them"
+                    raise Error(f"the Dask scheduler at {self.address} has no workers; {start}")
+                time.sleep(0.1)
+        self.workers = workers
+
+    @property
+    def threads(self) -> int:
+        return sum(worker.threads for worker in self.workers)
+
+    def task_memory(self, asked: int | None) -> int:
+        """Return the memory of one task: by default, what the tightest worker has for a thread."""
+        address, threads, limit = min(self.workers, key=lambda one: one.limit / one.threads)
+        has = f"the worker {address} has {format_size(limit)} for {threads} threads"
+        if asked is not None and asked * threads > limit:
+            warn(f"{has}, and --memory lets a task on each take {format_size(asked)}")
+        memory = asked or int(_TASKS_SHARE * limit / threads)
+        if memory < budget.LEAST:
+            raise Error(f"{has}, which is too little; raise its --memory-limit or lower --nthreads")
+        return memory
+
+    def survey(self, addresses: list[str] | None = None) -> "list[_Worker]":
+        """Describe the workers, or fail if one has another version."""
+        workers, problems = [], {}
+        for address, answer in self.ask(relay.describe, addresses=addresses).items():
+            if isinstance(answer, Exception):
+                problems[address] = f"cannot load mapreduce: {answer}\n{_INSTALL}"
+            elif answer[0] != preflight.VERSION:
+                versions = f"has {answer[0]}, and the driver has {preflight.VERSION}"
+                problems[address] = f"{versions}\n{_INSTALL}"
+            else:
+                workers.append(_Worker(address, *answer[1:]))
+        _refuse(problems)
+        return workers
+
+    def ask(
+        self,
+        function: Callable[..., object],
+        *arguments: object,
+        addresses: list[str] | None = None,
+        seconds: float = _ANSWER_SECONDS,
+    ) -> dict[str, Any]:
+        """Call `function` on workers, and return the answers of those that are still there."""
+        answers = self.client.run(
+            function, *arguments, workers=addresses, on_error="return", callback_timeout=seconds
+        )
+        return {at: answer for at, answer in answers.items() if not isinstance(answer, OSError)}
+
+    @contextmanager
+    def talking(self) -> Iterator[None]:
+        try:
+            yield
+        except Error:
+            raise
+        except Exception as error:
+            raise Error(
+                f"lost touch with the Dask cluster at {self.address}: {error or 'no answer'}\n"
+                "see the logs of its scheduler and workers, and run the job again"
+            ) from error
+
+
+class OnCluster:
+    """An executor. `most` caps the tasks under way, which otherwise follow the cluster's size."""
+
+    is_local = False
+
+    def __init__(
+        self, cluster: Cluster, sender: Sender, places: preflight.Places, most: int | None
+    ) -> None:
+        self._cluster, self._client, self._sender = cluster, cluster.client, sender
+        self._job = f"mapreduce-{new_name()}"
+        self._admission = pickle.dumps((sender.parcel, places))
+        self._most, self._threads = most or sys.maxsize, cluster.threads
+        self._counted = time.monotonic()
+        self._running: dict[Any, Ticket] = {}  # by future
+        self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        with cluster.talking():
+            self._sign_of_life = self._client.submit(int, key=self._job)
+            try:
+                self._admit([worker.address for worker in cluster.workers])
+            except BaseException:
+                self.close()
+                raise
+
+    @property
+    def slots(self) -> int:
+        return max(min(self._threads, self._most), 1)
+
+    def submit(self, ticket: Ticket) -> None:
+        call = _Call(relay.run, (self._job, ticket.task, self._sender.late_classes()))
+        # A key of its own, or Dask would hand a retry the old result.
+        key = f"mapreduce_{getattr(ticket.task, 'step', 'task')}-{new_name()}"
+        with self._cluster.talking():
+            future = self._client.submit(pickle.loads, pickle.dumps(call), key=key)
+            self._running[future] = ticket
+            future.add_done_callback(self._ended.put)
+
+    def wait(self, timeout: float) -> list[tuple[Ticket, object]]:
+        futures = []
+        with suppress(queue.Empty):
+            futures.append(self._ended.get(timeout=timeout))
+            while True:
+                futures.append(self._ended.get_nowait())
+        with self._cluster.talking():
+            outcomes = self._gather(futures)
+            ended = list(zip(map(self._running.pop, futures), outcomes, strict=True))
+            self._recount()
+            return self._without_strangers(ended)
+
+    def close(self) -> None:
+        # Workers that miss this notice by themselves that the job has gone.
+        with suppress(Exception):
+            if self._client.status == "running":
+                self._client.cancel(list(self._running))
+                self._cluster.ask(relay.dismiss, self._job, seconds=_DISMISS_SECONDS)
+        self._running.clear()
+        self._sign_of_life.release()
+
+    def _admit(self, addresses: list[str]) -> None:
+        answers = self._cluster.ask(relay.admit, self._job, self._admission, addresses=addresses)
+        _refuse({address: str(problem) for address, problem in answers.items() if problem})
+
+    def _gather(self, futures: list[Any]) -> list[object]:
+        try:
+            outcomes = list(map(pickle.loads, self._client.gather(futures) if futures else ()))
+        except KilledWorker as error:
+            task = next(t.task for future, t in self._running.items() if future.key == error.task)
+            raise Error(
+                f"{error.allowed_failures + 1} Dask workers died in turn on "
+                f"{getattr(task, 'source', task)}, the last {error.last_worker.address}\n"
+                "see their logs; if memory ran out, lower --memory"
+            ) from None
+        except (ImportError, AttributeError, TypeError):
+            self._cluster.survey()  # names a newcomer that could not unpickle its task
+            raise
+        for outcome in outcomes:
+            if isinstance(outcome, Error):
+                raise outcome
+        return outcomes
+
+    def _without_strangers(self, ended: list[tuple[Ticket, object]]) -> list[tuple[Ticket, object]]:
+        """Check and admit the workers that have joined, and submit their tasks again."""
+        turned_away = [(t, out.address) for t, out in ended if isinstance(out, relay.Stranger)]
+        if addresses := list({address for _, address in turned_away}):
+            self._cluster.survey(addresses)
+            self._admit(addresses)
+        for ticket, _ in turned_away:
+            self.submit(ticket)
+        return [(ticket, out) for ticket, out in ended if not isinstance(out, relay.Stranger)]
+
+    def _recount(self) -> None:
+        if time.monotonic() > self._counted + _RECOUNT_SECONDS:
+            had, self._threads = self._threads, sum(self._client.nthreads().values())
+            self._counted = time.monotonic()
+            if had and not self._threads:
+                warn(f"the cluster at {self._cluster.address} has no workers left; waiting for one")
+
+
+@contextmanager
+def own_modules_by_value() -> Iterator[None]:
+    """Have the user's own modules travel with the job, since other machines cannot import them."""
+    with ExitStack() as undo:
+        for module in filter(modules.is_own, list(sys.modules.values())):
+            is_new = module.__name__ not in cloudpickle.list_registry_pickle_by_value()
+            if is_new and module.__name__ in sys.modules:
+                cloudpickle.register_pickle_by_value(module)
+                undo.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
+
+
+class _Worker(NamedTuple):
+    address: str
+    threads: int
+    limit: int
+
+
+class _Call(NamedTuple):
+    """A call that is made by unpickling it. To the scheduler it is bytes, needing no import."""
+
+    function: Callable[..., object]
+    arguments: tuple[object, ...]
+
+    def __reduce__(self) -> Any:
+        return self.function, self.arguments
+
+
+def _connect(given: Any, undo: ExitStack) -> Any:
+    if isinstance(given, Client):
+        if given.asynchronous or given.status != "running":
+            raise UsageError("cluster must be a Client that is open, and not asynchronous")
+        return given
+    # Given no address, a Client would start a cluster of its own.
+    if not (isinstance(given, DaskCluster) or (isinstance(given, str) and given.strip())):
+        raise UsageError(
+            f"cluster must be an address such as tcp://host:8786, or a Client, not {shorten(given)}"
+        )
+    name = shown(given if isinstance(given, str) else given.scheduler_address)
+    if isinstance(given, str) and (name != given or "@" in given):
+        raise UsageError("a scheduler's address takes no credentials; Dask uses TLS certificates")
+    try:
+        client = Client(given, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:
+        raise Error(
+            f"cannot reach a Dask scheduler at {name}: {error}\n"
+            "check the address, and that `dask scheduler` is running there"
+        ) from None
+    undo.callback(_disconnect, client)
+    return client
+
+
+def _disconnect(client: Any) -> None:
+    with suppress(OSError):  # the job's outcome does not depend on it
+        client.close()
+
+
+def _refuse(problems: dict[str, str]) -> None:
+    if problems:
+        first, *others = sorted(problems)
+        more = f" and {len(others) - 3} more" if len(others) > 3 else ""
+        also = f"\nalso unfit: {', '.join(others[:3])}{more}" if others else ""
+        raise Error(f"the worker {first} {problems[first]}{also}")
