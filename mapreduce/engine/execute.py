@@ -22,6 +22,7 @@ from mapreduce.shuffle.pieces import Piece
 from mapreduce.storage import claims
 from mapreduce.storage.local import reserve_standard_streams
 from mapreduce.storage.scratch import Scratch
+from mapreduce.storage.store import is_url, shown
 
 
 class Outcome(NamedTuple):
@@ -43,7 +44,7 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
             ledger = Ledger(keeps_entries=options.report is not None)
             plans = [source._plan(takes_text=job.cuts is not None) for source in sources]
             target, stats_file, report_file = targets = _open_targets(job, plans, options, undo)
-            session = Session(job, sources, plans, options, ledger, undo)
+            session = Session(job, sources, plans, target, options, ledger, undo)
             for claim in filter(None, (opened.claim for opened in targets if opened)):
                 claims.link(session.scratch.path, claim)
 
@@ -102,6 +103,9 @@ def _open_targets(
 def _refuse_overwriting(outputs: list[str], plans: list[Plan], also_read: Iterable[str]) -> None:
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise UsageError("the output, the stats and the report need different names")
+    for name in filter(is_url, outputs):
+        if any(file.path == name for plan in plans for file in plan.files()):
+            raise UsageError(f"the output {shown(name)} is also an input; name another")
     for name in outputs:
         with suppress(OSError):
             status = _stat(os.path.expanduser(name), standard=1)

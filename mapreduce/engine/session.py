@@ -1,6 +1,6 @@
 """What a running job holds: its plans, budget, scratch folder and workers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from typing import Any
@@ -11,12 +11,18 @@ from mapreduce.engine.ledger import Ledger
 from mapreduce.engine.progress import Progress
 from mapreduce.engine.settings import Options
 from mapreduce.engine.task import Work
+from mapreduce.errors import require
 from mapreduce.inputs.plans import Plan, Planning
 from mapreduce.inputs.sources import Source
+from mapreduce.outputs.targets import Target
 from mapreduce.shuffle.blocks import BlockFile
+from mapreduce.sizes import MIB
 from mapreduce.storage.scratch import Scratch
+from mapreduce.storage.store import InputFile, is_url
 from mapreduce.workers.classes import ClassTable
 from mapreduce.workers.executor import Executor, InProcess
+
+_REMOTE_LIBRARIES = 96 * MIB  # a storage client, with what it reads ahead and has yet to upload
 
 
 class Session:
@@ -27,6 +33,7 @@ class Session:
         job: Job,
         sources: Sequence[Source[Any]],
         plans: list[Plan],
+        target: Target | None,
         options: Options,
         ledger: Ledger,
         undo: ExitStack,
@@ -37,7 +44,8 @@ class Session:
         self._has_user_code = bool(job.has_user_code or options.setup or self.classes.tokens)
         self.scratch = Scratch(options.scratch)
         undo.push(lambda failure, *_: self.scratch.close() if failure else None)
-        self.executor = self._start_workers(undo)
+        is_local = options.cluster is None or options.workers == 0
+        self.executor = self._start_workers() if is_local else self._join_cluster(target, undo)
         undo.callback(self.executor.close)
         self.progress = Progress(options.progress)
         undo.callback(self.progress.close)
@@ -49,9 +57,9 @@ class Session:
         size = max(self._input_cost, self.ledger.input_bytes)
         return size > self.budget.uncompressed or not self.executor.is_local
 
-    def _start_workers(self, undo: ExitStack) -> Executor:
-        options, libraries = self._options, max(plan.libraries for plan in self.plans)
-        self.budget = budget.divide(options.memory, options.workers, libraries)
+    def _start_workers(self) -> Executor:
+        options = self._options
+        self.budget = budget.divide(options.memory, options.workers, self._libraries(copies=2))
         if options.workers == 0 or self._is_small():
             self.budget, self.worker_count = self.budget._replace(workers=1), 0
             return InProcess(self._work(), self.classes.codec())
@@ -61,6 +69,37 @@ class Session:
         self.worker_count = self.budget.workers
         sender = Sender(self._work(), self.classes, self._has_user_code)
         return Pool(sender, self.budget.workers, prints_to_stderr=options.output == "-")
+
+    def _join_cluster(self, target: Target | None, undo: ExitStack) -> Executor:
+        require("distributed", "cluster")
+        from mapreduce.workers import preflight
+        from mapreduce.workers.cluster import Cluster, OnCluster, own_modules_by_value
+        from mapreduce.workers.parcel import Sender
+
+        options = self._options
+        cluster = Cluster(options.cluster, undo)
+        self.worker_count = options.workers or cluster.threads
+        one_task = budget.divide(cluster.task_memory(options.memory), 1, self._libraries(copies=1))
+        self.budget = one_task._replace(workers=self.worker_count)
+        if self._has_user_code or any(plan.size is None for plan in self.plans):
+            undo.enter_context(own_modules_by_value())
+        sender = Sender(self._work(), self.classes, self._has_user_code)
+        parts = None
+        if target is not None and target.has_parts:
+            parts = target.claim.path if target.claim else options.output
+        token = preflight.write_token(self.scratch.path)
+        places = preflight.Places(preflight.sample(self._files()), token, parts)
+        return OnCluster(cluster, sender, places, options.workers)
+
+    def _libraries(self, copies: int) -> int:
+        """Return the memory of what each worker loads. Two copies pay for the driver's too."""
+        inputs = (file.path for file in self._files())
+        paths = chain([self.scratch.path, self._options.output or ""], inputs)
+        remote = copies * _REMOTE_LIBRARIES if any(map(is_url, paths)) else 0
+        return remote + max(plan.libraries for plan in self.plans)
+
+    def _files(self) -> Iterator[InputFile]:
+        return chain.from_iterable(plan.files() for plan in self.plans)
 
     def _is_small(self) -> bool:
         """Say whether the job would be over before a worker had started."""

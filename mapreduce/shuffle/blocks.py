@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from mapreduce.errors import Error
 from mapreduce.storage import store_of
-from mapreduce.storage.store import Bytes, Writer, new_name
+from mapreduce.storage.store import Bytes, Writer, new_name, shown
 
 _HEADER = struct.Struct("<QII")
 _RESPITE = 32  # blocks that are stored as they are, after one that hardly shrank
@@ -92,4 +92,5 @@ def _checksum(stored: Bytes, offset: int, raw_size: int) -> int:
 
 
 def _damaged(path: str, offset: int) -> Error:
-    return Error(f"{path} is damaged at byte {offset}; check the disk, and run the job again")
+    place = f"{shown(path)} is damaged at byte {offset}"
+    return Error(f"{place}; check the disk, and run the job again")

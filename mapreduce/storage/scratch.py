@@ -44,9 +44,21 @@ class Scratch:
         names = []
         with suppress(Error):  # they go with the folder, then
             names = store_of(self.path).names(self.path)
+        names = [name for name in names if f"{self.path}/{name}" not in paths]
+        if is_url(self.path):
+            from mapreduce.storage.remote import RemoteStore
+
+            with suppress(Error):
+                RemoteStore().delete_files(self.path, names)
+            return
         for name in names:
-            if (path := f"{self.path}/{name}") not in paths and not claims.is_link(name):
-                claims.discard(path)
+            if not claims.is_link(name):
+                claims.discard(f"{self.path}/{name}")
+
+
+def _close_if_alive(reference: "weakref.ref[Scratch]") -> None:
+    if scratch := reference():
+        scratch.close()
 
 
 def _remove(path: str, owner: int, _kept_alive: claims.Claim | None) -> None:

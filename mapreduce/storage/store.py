@@ -5,8 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
+from mapreduce.errors import Error
+
 Bytes = bytes | memoryview
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+
+# A user and password, in which a slash may be left unescaped; or a query, such as a signature.
+_CREDENTIALS = r"(?<=://)(?:[^/:@\s]*:(?!\d+/)[^@\s]*@)?(?:[^/\s]*@)?|\?[^/\s]*=.*"
 
 
 class InputFile(NamedTuple):
@@ -58,6 +63,10 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "_SUCCESS"
 
 
-def shown(path: str) -> str:
-    """Return a path that is safe to show: a URL may carry credentials before `@` or after `?`."""
-    return re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", path) if is_url(path) else path
+def shown(text: str) -> str:
+    """Return a path, or a message that quotes one, without the credentials that a URL may carry."""
+    return re.sub(_CREDENTIALS, "", text) if "://" in text else text
+
+
+def input_changed(file: InputFile) -> Error:
+    return Error(f"input changed while the job was reading it: {file.name}; run the job again")

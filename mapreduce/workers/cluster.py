@@ -94,7 +94,7 @@ class Cluster:
             raise
         except Exception as error:
             raise Error(
-                f"lost touch with the Dask cluster at {self.address}: {error or 'no answer'}\n"
+                f"lost touch with the Dask cluster at {self.address}: {str(error) or 'no answer'}\n"
                 "see the logs of its scheduler and workers, and run the job again"
             ) from error
 
