@@ -1,0 +1,129 @@
+"""Real Dask and S3 servers for the tests, all on 127.0.0.1."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+from support import ROOT
+
+LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+SECRET = "dummy-secret-of-the-tests"
+
+
+def until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return value
+
+
+def closed_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Process:
+    def __init__(self, arguments, folder, environment):
+        folder.mkdir(exist_ok=True)
+        self.log = folder / "log"
+        with self.log.open("wb") as log:
+            self.popen = subprocess.Popen(
+                [sys.executable, "-m", *map(str, arguments)],
+                stdout=log,
+                stderr=log,
+                cwd=folder,
+                env=environment,
+                process_group=0,
+            )
+
+    def said(self, pattern):
+        """Wait for the log to match, and return the pattern's group."""
+
+        def match():
+            assert self.popen.poll() is None, self.log.read_text()
+            return pattern.search(self.log.read_text())
+
+        return until(match)[1]
+
+    def kill(self):
+        if self.popen.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.popen.pid, signal.SIGKILL)
+            self.popen.wait()
+
+
+def clean_environment():
+    """Return the environment without the settings of any real cluster, account or proxy."""
+    foreign = ("DASK_", "AWS_", "FSSPEC_", "S3_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+    return {
+        name: value for name, value in os.environ.items() if not name.upper().startswith(foreign)
+    }
+
+
+def s3_variables(port):
+    endpoint = f"http://127.0.0.1:{port}"
+    return {
+        "AWS_ENDPOINT_URL": endpoint,
+        "FSSPEC_S3_ENDPOINT_URL": endpoint,
+        "AWS_ACCESS_KEY_ID": "dummy-key-of-the-tests",
+        "AWS_SECRET_ACCESS_KEY": SECRET,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
+
+
+class S3:
+    """moto's server. `environment` points a process at it."""
+
+    def __init__(self, folder):
+        self.port = closed_port()
+        self.environment = clean_environment() | s3_variables(self.port)
+        arguments = ["moto.server", "--host", "127.0.0.1", "--port", self.port]
+        self.process = Process(arguments, folder, self.environment)
+
+    def is_up(self):
+        assert self.process.popen.poll() is None, self.process.log.read_text()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class Dask:
+    """A `dask scheduler`, and the `dask worker` processes that are added to it."""
+
+    def __init__(self, folder, environment):
+        self._folder, self._environment = folder, environment
+        self._file = folder / "scheduler.json"
+        self.processes = []
+        self._start("scheduler", ["--port", 0, "--scheduler-file", self._file], {})
+
+    @property
+    def address(self):
+        def read():
+            with suppress(OSError, ValueError):
+                return json.loads(self._file.read_text())["address"]
+
+        return until(read)
+
+    def add_worker(self, threads=1, **variables):
+        options = ["--nthreads", threads, "--memory-limit", f"{threads}GiB", "--no-nanny"]
+        variables = {"PYTHONHASHSEED": str(len(self.processes))} | variables
+        return self._start("worker", [self.address, *options], variables)
+
+    def _start(self, role, arguments, variables):
+        folder = self._folder / f"{role}-{len(self.processes)}"
+        place = {"PYTHONPATH": str(ROOT), "TMPDIR": str(folder)}
+        command = ["dask", role, *arguments, *LOOPBACK]
+        self.processes.append(Process(command, folder, self._environment | place | variables))
+        return self.processes[-1]
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
