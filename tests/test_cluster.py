@@ -248,7 +248,7 @@ def test_a_client_is_used_and_left_open_and_empty(cluster, text):
 
 
 def test_workers_write_the_parts_of_a_shared_folder(cluster, text, tmp_path):
-    with small_buffers():
+    with small_buffers(piece=256):
         mr.wordcount(text, output=f"{tmp_path}/out/", cluster=cluster)
     success, *parts = sorted((tmp_path / "out").iterdir())
     assert success.name == "_SUCCESS" and len(parts) > 1
@@ -481,7 +481,8 @@ def test_an_object_that_is_replaced_mid_job(s3, bucket):
     s3.pipe(f"{bucket}/text", b"old\n" * 4000)
 
     def replace(line):
-        s3.pipe(f"{bucket}/text", b"new\n" * 4000) if line == "old" and not done else None
+        if not done:
+            s3.pipe(f"{bucket}/text", b"new\n" * 4000)
         done.append(line)
 
     done = []
@@ -506,21 +507,22 @@ def test_a_file_is_no_object_until_it_is_published(s3, bucket):
 
 @pytest.mark.parametrize("name", ["out.tsv", "out/"])
 def test_failing_at_any_upload_leaves_nothing(s3, bucket, text, name, monkeypatch):
-    call, left = type(s3)._call_s3, [0]
+    from aiobotocore.client import AioBaseClient
+
+    call, left = AioBaseClient._make_api_call, [0]
 
     async def failing(self, method, *arguments, **options):
-        if method.startswith(("put_", "upload_", "create_", "complete_")):
+        if method.startswith(("Put", "Upload", "Create", "Complete")):
             left[0] -= 1
             if left[0] == 0:
                 raise OSError("the network is down")
         return await call(self, method, *arguments, **options)
 
-    monkeypatch.setattr(type(s3), "_call_s3", failing)
-    monkeypatch.setattr(type(s3), "_cache", {})  # an instance binds its methods when it is made
+    monkeypatch.setattr(AioBaseClient, "_make_api_call", failing)
     for failures in range(1, 50):
         left[0] = failures
         try:
-            with small_buffers():
+            with small_buffers(piece=256):
                 mr.wordcount(text, output=f"{bucket}/{name}", workers=0)
             break
         except mr.Error as error:
@@ -624,9 +626,9 @@ def test_a_signed_url_is_read_in_growing_ranges_and_never_shown(tmp_path):
 
 
 def test_a_server_that_ignores_ranges_is_refused():
-    with serving({"/text": TEXT.encode()}, has_ranges=False) as (host, _), tiny_buffers():
-        with pytest.raises(mr.Error, match="does not serve ranges"):
-            mr.wordcount(f"{host}/text", workers=0)
+    server = serving({"/text": TEXT.encode()}, has_ranges=False)
+    with server as (host, _), tiny_buffers(), pytest.raises(mr.Error, match="not serve ranges"):
+        mr.wordcount(f"{host}/text", workers=0)
 
 
 def test_keys_are_left_out_of_what_a_library_says(s3, bucket, monkeypatch):

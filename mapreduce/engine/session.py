@@ -44,6 +44,7 @@ class Session:
         self._has_user_code = bool(job.has_user_code or options.setup or self.classes.tokens)
         self.scratch = Scratch(options.scratch)
         undo.push(lambda failure, *_: self.scratch.close() if failure else None)
+        self._reads_urls = any(is_url(file.path) for file in self._files())
         is_local = options.cluster is None or options.workers == 0
         self.executor = self._start_workers() if is_local else self._join_cluster(target, undo)
         undo.callback(self.executor.close)
@@ -51,6 +52,11 @@ class Session:
         undo.callback(self.progress.close)
         for plan in plans:
             plan.start(self._planning())
+
+    @property
+    def reads_nearby(self) -> bool:
+        """Say whether a task can cheaply take its input in small handfuls, from here and there."""
+        return self.executor.is_local and not self._reads_urls
 
     def should_compress(self) -> bool:
         """Say whether scratch is likely to reach a disk or a network, where LZ4 pays."""
@@ -93,9 +99,8 @@ class Session:
 
     def _libraries(self, copies: int) -> int:
         """Return the memory of what each worker loads. Two copies pay for the driver's too."""
-        inputs = (file.path for file in self._files())
-        paths = chain([self.scratch.path, self._options.output or ""], inputs)
-        remote = copies * _REMOTE_LIBRARIES if any(map(is_url, paths)) else 0
+        writes_urls = is_url(self.scratch.path) or is_url(self._options.output or "")
+        remote = copies * _REMOTE_LIBRARIES if self._reads_urls or writes_urls else 0
         return remote + max(plan.libraries for plan in self.plans)
 
     def _files(self) -> Iterator[InputFile]:

@@ -23,7 +23,11 @@ class Scratch:
     def __init__(self, place: str | None) -> None:
         place = place or _default_place()
         if is_url(place):
-            self._own(f"{place.rstrip('/')}/mapreduce-{new_name()}", None)
+            from mapreduce.storage import remote
+
+            remote.check_writable(path := f"{place.rstrip('/')}/mapreduce-{new_name()}")
+            self._own(path, None)
+            remote.before_exit(self.close)
             return
         # Only `close` may hold the claim: a local would live on in an exception's traceback.
         self._own_within(_claim_in(os.path.abspath(os.path.expanduser(place))))
@@ -54,11 +58,6 @@ class Scratch:
         for name in names:
             if not claims.is_link(name):
                 claims.discard(f"{self.path}/{name}")
-
-
-def _close_if_alive(reference: "weakref.ref[Scratch]") -> None:
-    if scratch := reference():
-        scratch.close()
 
 
 def _remove(path: str, owner: int, _kept_alive: claims.Claim | None) -> None:

@@ -15,11 +15,13 @@ _warm_lock = threading.Lock()
 class Pool:
     is_local = True
 
-    def __init__(self, sender: Sender, slots: int, prints_to_stderr: bool) -> None:
+    def __init__(self, sender: Sender, slots: int, prints_to_stderr: bool, peers: int = 0) -> None:
+        """`peers` is how many warm workers to leave for other pools."""
         self.slots = slots
         self._sender, self._prints_to_stderr = sender, prints_to_stderr
         self._surroundings = surroundings()
-        self._spare = _take_warm(self._surroundings, slots)  # they have not heard of this job
+        # These have not heard of this job.
+        self._spare = _take_warm(self._surroundings, slots, peers)
         self._idle: list[Worker] = []
         self._busy: dict[Worker, Ticket] = {}
 
@@ -75,12 +77,14 @@ def _pop_alive(idle: list[Worker]) -> Worker | None:
     return idle.pop() if idle else None
 
 
-def _take_warm(wanted: object, count: int) -> list[Worker]:
+def _take_warm(wanted: object, count: int, peers: int = 0) -> list[Worker]:
     """Return up to `count` warm workers. The rest would only use up the budget, so they end."""
     with _warm_lock:
         warm, _warm[:] = _warm[:], []
     usable = [worker for has, worker in warm if has == wanted and worker.is_idle_and_alive()]
-    Worker.stop_all([worker for _, worker in warm if worker not in usable[:count]])
+    Worker.stop_all([worker for _, worker in warm if worker not in usable[: count + peers]])
+    with _warm_lock:
+        _warm.extend((wanted, worker) for worker in usable[count : count + peers])
     return usable[:count]
 
 

@@ -9,6 +9,7 @@ import asyncio
 import pickle
 import threading
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from distributed import get_worker
@@ -45,7 +46,7 @@ async def admit(job: str, pickled: bytes, dask_worker: Any) -> str | None:
         await asyncio.to_thread(places.check)
     except Error as error:
         return str(error)
-    _crews.setdefault(job, _Crew(parcel))
+    _crews.setdefault(job, _Crew(parcel, dask_worker.state.nthreads))
     watcher = asyncio.create_task(_watch(job, dask_worker.scheduler))
     _watchers.add(watcher)
     watcher.add_done_callback(_watchers.discard)
@@ -100,8 +101,9 @@ class _Ticket(NamedTuple):
 class _Crew:
     """One job's processes on this worker: a pool of one for each task that runs at once."""
 
-    def __init__(self, parcel: Parcel) -> None:
+    def __init__(self, parcel: Parcel, threads: int) -> None:
         self._sender = _Forwarder(parcel)
+        self._new_pool = partial(Pool, self._sender, 1, prints_to_stderr=False, peers=threads - 1)
         self._changed = threading.Condition()
         self._idle: list[Pool] = []
         self._running = 0
@@ -110,7 +112,7 @@ class _Crew:
     def run(self, task: object, late_classes: bytes) -> object:
         with self._changed:
             self._sender.late = max(self._sender.late, late_classes, key=len)
-            pool = self._idle.pop() if self._idle else Pool(self._sender, 1, False)
+            pool = self._idle.pop() if self._idle else self._new_pool()
             self._running += 1
         try:
             return self._run_in(pool, task)
