@@ -152,10 +152,13 @@ def test_a_combiner_is_advised_only_where_keys_repeat_without_one(reported):
     assert "combiner" not in reported(mr.run, range(999), lambda n: [(n, n)], how_many).verdict
 
 
-def test_a_hot_key_is_named(reported):
+def test_a_hot_key_is_named_if_reducing_takes_long(reported, monkeypatch):
     def mapper(number):
         yield "<hot>" if number % 10 else str(number), number
 
+    monkeypatch.setattr("mapreduce.engine.report.verdict._COSTLY", 1)
+    assert "hot key" not in reported(mr.run, range(20_000), mapper, how_many, workers=2).verdict
+    monkeypatch.setattr("mapreduce.engine.report.verdict._COSTLY", 0)
     page = reported(mr.run, range(20_000), mapper, how_many, workers=2)
     assert "the hot key “<hot>” gave one worker 18,000 values" in page.verdict
     assert "hot key" not in reported(mr.run, range(20_000), by_parity, how_many, workers=2).verdict

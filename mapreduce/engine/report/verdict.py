@@ -6,7 +6,7 @@ from mapreduce.sizes import format_size
 _HOT = 1.5  # times a worker's fair share of the shuffle
 _MANY_VALUES = 100  # for one key; with fewer, a combiner has little to fold
 _MANY_SPILLS = 3  # for each map task, which writes one in any case
-_COSTLY_DEATHS = 0.1  # of all the tasks' time
+_COSTLY = 0.1  # of the time; what takes less is not worth a remedy
 _QUICK_SECONDS = 1
 
 _BUSY = {
@@ -34,16 +34,17 @@ def verdict(facts: Facts) -> str:
 
 def _deaths(facts: Facts) -> str | None:
     lost = sum(entry.ended - entry.began for entry in facts.deaths)
-    if lost <= _COSTLY_DEATHS * sum(entry.ended - entry.began for entry in facts.entries):
+    if lost <= _COSTLY * sum(entry.ended - entry.began for entry in facts.entries):
         return None
     cause = facts.deaths[-1].death
     return f"workers that died cost {lost:,.2f} s of work, so look into the cause ({cause})"
 
 
 def _hot_key(facts: Facts) -> str | None:
-    if not facts.heaviest or not facts.partitions:
+    reducing = facts.seconds_by_phase().get("reduce", 0)
+    if not facts.heaviest or reducing < _COSTLY * facts.stats["seconds"]:
         return None
-    key, largest = facts.heaviest[0], max(facts.partitions)
+    key, largest = facts.heaviest[0], max(facts.partitions, default=0)
     is_skewed = largest > _HOT * sum(facts.partitions) / facts.stats["workers"]
     if not is_skewed or key.size < largest / 2 or key.records < _MANY_VALUES:
         return None
