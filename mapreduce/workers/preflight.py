@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import mapreduce
 from mapreduce import stamp
 from mapreduce.errors import Error
 from mapreduce.storage import store_of
@@ -19,11 +18,12 @@ _SHARE = "a folder that all machines mount at the same path, or a URL such as s3
 
 def _version() -> str:
     """Two checkouts can differ under one version number, so the sources count too."""
-    walk = os.walk(os.path.dirname(mapreduce.__file__))
+    package = sys.modules["mapreduce"]
+    walk = os.walk(package.__path__[0])
     stamps = {stamp.fingerprint(folder) for folder, _, files in walk if "__init__.py" in files}
     sources = zlib.crc32("".join(sorted(stamps)).encode())
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    return f"mapreduce {mapreduce.__version__} (sources {sources:08x}) on Python {python}"
+    return f"mapreduce {package.__version__} (sources {sources:08x}) on Python {python}"
 
 
 VERSION = _version()
