@@ -88,7 +88,10 @@ def _stream(name: str, **settings: Any) -> None:
 
 
 KINDS = {
-    "wordcount": Kind(mr.wordcount, lambda lines: ranked(Counter(_words(lines)))),
+    "wordcount": Kind(
+        lambda name, **settings: mr.wordcount(name, **settings),
+        lambda lines: ranked(Counter(_words(lines))),
+    ),
     "bigrams": Kind(
         lambda name, **settings: mr.wordcount(name, ngrams=2, top=500, **settings),
         lambda lines: ranked(Counter(_bigrams(lines)))[:500],
