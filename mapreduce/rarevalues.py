@@ -49,6 +49,8 @@ def _as_json_type(value: Any) -> object:
         return str(value)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if getattr(getattr(value, "dtype", None), "kind", None) == "M":
+        value = value.astype(str)  # as a Python value, a time in nanoseconds would be an int
     if hasattr(value, "tolist"):  # NumPy's arrays and scalars
         return value.tolist()
     if isinstance(value, Iterator):

@@ -1,17 +1,21 @@
 """Readers turn one file format into records. Here are their base, and the two for plain text."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar
 
 from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error, UsageError, check_choice, check_whole, shorten
 from mapreduce.inputs.reading import Batch, Reading
 from mapreduce.inputs.streams import Lookahead, decompressed, stored_chunks, transcoded, undecodable
-from mapreduce.inputs.windows import Window
+from mapreduce.inputs.windows import MOST_MEASURED, Window
 from mapreduce.kernels.text import count_lines, split_lines
-from mapreduce.storage.compression import compression_of
+from mapreduce.storage.compression import compression_of, sniff
 from mapreduce.storage.store import InputFile
+
+_NAMED_FIELDS = 30
 
 
 class Reader:
@@ -36,6 +40,12 @@ class Reader:
         self.field, self.skip_bad = field, skip_bad
 
     def for_file(self, file: InputFile, takes_text: bool) -> "Reader":
+        """Return the reader for one file, or refuse the file before work starts."""
+        if file.name[-8:].lower() == ".parquet":
+            raise UsageError(
+                f"{file.name} is Parquet, not text; name the --field to read, "
+                "or use --input-format parquet or mr.parquet"
+            )
         return self
 
     def can_split(self, file: InputFile) -> bool:
@@ -51,9 +61,9 @@ class Reader:
             return
         chunks = stored_chunks(file, reading.budget, reading.advance)
         if compression := compression_of(file.name):
-            chunks = decompressed(chunks, compression, file.name, reading.budget)
+            chunks = decompressed(chunks, compression, reading.budget)
         if self.encoding:
-            chunks = transcoded(chunks, self.encoding, self.errors, file.name)
+            chunks = transcoded(chunks, self.encoding, self.errors)
         yield from cutter.of_stream(file, Lookahead(chunks).peek)
 
     def batches(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Batch]:
@@ -74,10 +84,11 @@ class Reader:
         try:
             return str(window.data, "utf-8", self.errors)
         except UnicodeDecodeError as error:
-            line = window.place(count_lines(window.data[: error.start]))
-            raise undecodable(
-                f"{line}, byte {window.offset + error.start}", "UTF-8", error
-            ) from None
+            place = window.place(count_lines(window.data[: error.start]))
+            reason = undecodable(window.offset + error.start, "UTF-8", error)
+            if window.offset == 0 and (packed := sniff(window.data)):
+                reason = f"this looks like {packed}; give it that extension, or decompress it"
+            raise Error(f"{place}: {reason}") from None
 
 
 class TextReader(Reader):
@@ -91,20 +102,29 @@ class WholeFileReader(Reader):
     can_spool = False
 
     def for_file(self, file: InputFile, takes_text: bool) -> Reader:
-        return TextReader(self.encoding, self.errors) if takes_text else self
+        super().for_file(file, takes_text)
+        return self._as_text if takes_text else self
+
+    @cached_property
+    def _as_text(self) -> Reader:
+        return TextReader(self.encoding, self.errors)
 
     def can_split(self, file: InputFile) -> bool:
         return False
 
     def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
         """Yield the file as one window, even if it is empty."""
-        parts, size = [], 0
+        limit, parts, size = reading.budget.record, [], 0
+        if super().can_split(file) and end > limit:
+            raise _too_large(file, end)
         for window in super().windows(file, start, end, reading):
-            parts.append(bytes(window.data))
             size += len(window.data)
-            if size > reading.budget.record:
-                why = explain_too_large(max(size, file.size or 0))
-                raise Error(f"{why}\nat {file.name}, which is read whole; mr.text reads lines")
+            if size <= limit:
+                parts.append(bytes(window.data))
+            elif size > MOST_MEASURED:
+                break
+        if size > limit:
+            raise _too_large(file, size)
         yield Window(memoryview(b"".join(parts)), file, 0, 0)
 
     def parse(self, window: Window, reading: Reading) -> Batch:
@@ -112,26 +132,38 @@ class WholeFileReader(Reader):
         return Batch([(name, text)], lambda _: name)
 
 
+def _too_large(file: InputFile, size: int) -> Error:
+    place = f"{file.name}, which is read whole; mr.text reads lines"
+    return Error(f"{explain_too_large(size)}\nat {place}")
+
+
 def unify_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 class NoSuchField(Exception):
-    def __init__(self, field: str, names: Any) -> None:
-        listed = ", ".join(map(shorten, list(names)[:30])) or "none"
+    def __init__(self, field: str, names: Collection[str]) -> None:
+        listed = ", ".join(map(shorten, islice(names, _NAMED_FIELDS))) or "none"
+        if len(names) > _NAMED_FIELDS:
+            listed += f" and {len(names) - _NAMED_FIELDS} more"
         super().__init__(f"there is no field {field!r}; the fields are: {listed}")
 
 
+def first_step(field: str, names: Collection[str]) -> tuple[str, str | None]:
+    """Split a dotted field into one of `names` and the rest. A name may have dots itself."""
+    name = field
+    while name not in names:
+        name, dot, _ = name.rpartition(".")
+        if not dot:
+            raise NoSuchField(field, names)
+    return name, None if name == field else field[len(name) + 1 :]
+
+
 def field_of(record: Any, field: str) -> Any:
-    """Return a record's field. Dots lead into nested ones, unless a name has them itself."""
-    if not isinstance(record, dict):
-        raise NoSuchField(field, ())
-    if field in record:
-        return record[field]
-    name, dot, rest = field.partition(".")
-    if not dot or name not in record:
-        raise NoSuchField(field, record)
-    return None if record[name] is None else field_of(record[name], rest)
+    """Return a record's field. All that lies inside a null is null."""
+    name, rest = first_step(field, record if isinstance(record, dict) else ())
+    value = record[name]
+    return value if rest is None or value is None else field_of(value, rest)
 
 
 def _unless_utf8(encoding: str | None) -> str | None:
@@ -139,7 +171,7 @@ def _unless_utf8(encoding: str | None) -> str | None:
         return None
     try:
         "".encode(encoding)  # refuses codecs that are not for text, such as hex
-    except (LookupError, TypeError):
+    except (LookupError, TypeError, ValueError):
         raise UsageError(
             f"no encoding is named {shorten(encoding)}; try cp1252 or utf-16"
         ) from None

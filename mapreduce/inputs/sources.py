@@ -48,11 +48,13 @@ class FileSource(Source[T_co]):
 
     def __iter__(self) -> Iterator[T_co]:
         reading = Reading(budget.divide(None, 1), None, Codec(None, None), lambda _: None)
-        for file in Listing(self._patterns):
-            reader = self._reader.for_file(file, takes_text=False)
-            for batch in reader.batches(file, 0, file.size or 0, reading):
-                yield from batch.records
-        reading.skips.announce()
+        try:
+            for file in Listing(self._patterns):
+                reader = self._reader.for_file(file, takes_text=False)
+                for batch in reader.batches(file, 0, file.size or 0, reading):
+                    yield from batch.records
+        finally:  # a look at the first records also tells what it skipped
+            reading.skips.announce()
 
     def _plan(self, takes_text: bool) -> Plan:
         return FilePlan(Listing(self._patterns), self._reader, takes_text)

@@ -2,9 +2,10 @@
 
 import codecs
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from mapreduce.budget import Budget, advise
-from mapreduce.errors import Error
+from mapreduce.inputs.windows import BrokenStream
 from mapreduce.sizes import KIB
 from mapreduce.storage import LOCAL, store_of
 from mapreduce.storage.compression import Compression
@@ -44,16 +45,18 @@ class Lookahead:
         held = self._held[offset - self._offset :]
         parts: list[Bytes] = [held] if held else []
         missing = size - len(held)
-        while missing > 0 and (chunk := next(self._chunks, None)) is not None:
-            parts.append(chunk)
-            missing -= len(chunk)
-        self._held = memoryview(parts[0] if len(parts) == 1 else b"".join(parts))
-        self._offset = offset
+        try:
+            while missing > 0 and (chunk := next(self._chunks, None)) is not None:
+                parts.append(chunk)
+                missing -= len(chunk)
+        finally:  # what came before a break tells its line
+            self._held = memoryview(parts[0] if len(parts) == 1 else b"".join(parts))
+            self._offset = offset
         return self._held[:size]
 
 
 def decompressed(
-    chunks: Iterator[Bytes], compression: Compression, name: str, budget: Budget
+    chunks: Iterator[Bytes], compression: Compression, budget: Budget
 ) -> Iterator[Bytes]:
     """Yield the contents of every member. The libraries' own readers let some damage pass."""
     packed = Lookahead(chunks)
@@ -63,20 +66,24 @@ def decompressed(
         member, fed = compression.start_member(budget.unpacking), len(data)
         while True:
             try:
-                yield member.decompress(data, budget.window)
+                text = member.decompress(data, budget.window)
             except Exception as error:
-                raise _unreadable(name, compression, head, error) from None
+                raise BrokenStream(_explain(compression, head, error)) from None
+            yield text
             if member.eof:
                 break
             data = memoryview(b"")
-            if member.needs_input:
+            # With its output full, isal may ask for input although it has more to give.
+            if member.needs_input and len(text) < budget.window:
                 # Stay a little behind: isal reads a few bytes past a member before it knows.
                 behind = min(fed, _OVERRUN)
                 at += fed - behind
                 view = packed.peek(at, behind + _HEADER_BYTES)
                 data, fed = view[behind:], len(view)
                 if not data:
-                    raise Error(f"{name} is truncated: its {compression.name} data ends too soon")
+                    raise BrokenStream(
+                        f"the file is truncated: its {compression.name} data ends here"
+                    )
         at = _skip_padding(packed, at + fed - len(member.unused_data))
 
 
@@ -89,7 +96,7 @@ def _skip_padding(packed: Lookahead, at: int) -> int | None:
     return None
 
 
-def _unreadable(name: str, compression: Compression, head: Bytes, error: Exception) -> Error:
+def _explain(compression: Compression, head: Bytes, error: Exception) -> str:
     def suffices(budget: Budget) -> bool:
         try:
             compression.start_member(budget.unpacking).decompress(head, 1)
@@ -98,31 +105,34 @@ def _unreadable(name: str, compression: Compression, head: Bytes, error: Excepti
         return True
 
     if _wants_memory(error):
-        return Error(f"{name} was compressed with a long window; {advise(suffices)}")
-    return Error(f"{name} is damaged, or is not {compression.name}: {error}")
+        return f"the file was compressed with a long window; {advise(suffices)}"
+    return f"the file is damaged, or is not {compression.name}: {error}"
 
 
 def _wants_memory(error: Exception) -> bool:
     return "memory" in str(error).lower()  # neither zstd nor lzma has an error class for this
 
 
-def transcoded(chunks: Iterator[Bytes], encoding: str, errors: str, name: str) -> Iterator[Bytes]:
+def transcoded(chunks: Iterator[Bytes], encoding: str, errors: str) -> Iterator[Bytes]:
     decoder = codecs.getincrementaldecoder(encoding)(errors)
     read = 0
-    try:
-        for chunk in filter(None, chunks):
-            read += len(chunk)
-            yield decoder.decode(bytes(chunk)).encode(errors=errors)
-        yield decoder.decode(b"", final=True).encode(errors=errors)
-    except UnicodeDecodeError as error:
-        place = f"{name}, byte {read - len(error.object) + error.start}"
-        raise undecodable(place, encoding, error) from None
-    except UnicodeError as error:
-        raise Error(f"{name} is not {encoding}: {error}; name its real --encoding") from None
+    for chunk in chain(filter(None, chunks), [b""]):
+        state = decoder.getstate()
+        try:
+            yield decoder.decode(bytes(chunk), final=not chunk).encode(errors=errors)
+        except UnicodeDecodeError as error:
+            good = len(chunk) - len(error.object) + error.start  # below 0 if it began earlier
+            decoder.setstate(state)
+            yield decoder.decode(bytes(chunk[: max(good, 0)])).encode(errors="replace")
+            raise BrokenStream(undecodable(read + good, encoding, error)) from None
+        except UnicodeError as error:
+            reason = f"the file is not {encoding}: {error}; name its real --encoding"
+            raise BrokenStream(reason) from None
+        read += len(chunk)
 
 
-def undecodable(place: str, encoding: str, error: UnicodeDecodeError) -> Error:
-    return Error(
-        f"{place}: 0x{error.object[error.start]:02x} is not valid {encoding} here; "
+def undecodable(offset: int, encoding: str, error: UnicodeDecodeError) -> str:
+    return (
+        f"byte {offset} (0x{error.object[error.start]:02x}) is not valid {encoding}; "
         "name the file's --encoding (such as cp1252 or utf-16), or pass --errors replace"
     )

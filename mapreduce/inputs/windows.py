@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from mapreduce.storage import store_of
 from mapreduce.storage.store import InputFile
 
 Peek = Callable[[int, int], memoryview]  # (offset, size) to that many bytes; fewer at the end
+MOST_MEASURED = GIB + MIB  # of a record that is too large; no budget would allow more
 _LOOK_BEHIND = 4  # whether a place is a cut depends on up to a character before it
 
 
@@ -44,10 +46,17 @@ class Place(NamedTuple):
     line: int
 
     def __str__(self) -> str:
+        return f"{self.file.name}, line {self.number()}"
+
+    def number(self) -> int:
         before = self.lines_before
         if before is None:
             before = _count_lines_before(self.file, self.offset)
-        return f"{self.file.name}, line {before + self.line + 1}"
+        return before + self.line + 1
+
+
+class BrokenStream(Exception):
+    """A stream cannot be read further. The cutter adds the line at which it broke off."""
 
 
 class Cutter(NamedTuple):
@@ -74,6 +83,9 @@ class Cutter(NamedTuple):
             except _Oversized as record:
                 place = Place(file, at, lines, record.line)
                 raise Error(f"{explain_too_large(record.size)}\nat {place}") from None
+            except BrokenStream as reason:
+                place = Place(file, at, lines, count_lines(peek(at, 1 << 62)))
+                raise Error(f"{place}: {reason}") from None
             bom = 3 if at == 0 and data[:3] == codecs.BOM_UTF8 else 0
             if len(data) > bom:
                 yield Window(data[bom:], file, at + bom, lines)
@@ -108,7 +120,9 @@ class Cutter(NamedTuple):
             start = cut
         if len(data) - start > self.limit + _LOOK_BEHIND:
             line = count_lines(data[:start])
-            end = finder._next_cut(peek, at + len(data) - _LOOK_BEHIND, at + start + GIB + MIB)
+            end = at + len(data)
+            with suppress(BrokenStream):
+                end = finder._next_cut(peek, end - _LOOK_BEHIND, at + start + MOST_MEASURED)
             raise _Oversized(end - at - start, line)
 
     def _next_cut(self, peek: Peek, at: int, end: int) -> int:

@@ -10,6 +10,7 @@ from mapreduce.storage.store import Bytes
 
 class Compression(NamedTuple):
     name: str
+    magic: bytes
     module: str
     # Makes a decompressor of one member from the module and the bytes that it may hold.
     decompressor: Callable[[Any, int], Any]
@@ -31,6 +32,10 @@ def _gzip(igzip: Any, _memory: int) -> Any:
     return igzip.igzip_lib.IgzipDecompressor(igzip.igzip_lib.DECOMP_GZIP)
 
 
+def _bzip2(bz2: Any, _memory: int) -> Any:
+    return bz2.BZ2Decompressor()
+
+
 def _xz(lzma: Any, memory: int) -> Any:
     return lzma.LZMADecompressor(lzma.FORMAT_XZ, memory)
 
@@ -42,16 +47,24 @@ def _zstd(zstd: Any, memory: int) -> Any:
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _BY_EXTENSION = {
-    "gz": Compression("gzip", "isal.igzip", _gzip, True, False),
-    "bz2": Compression("bzip2", "bz2", lambda bz2, _memory: bz2.BZ2Decompressor(), False, False),
-    "xz": Compression("xz", "lzma", _xz, False, True),
-    "zst": Compression("zstd", _ZSTD, _zstd, True, True),
+    "gz": Compression("gzip", b"\x1f\x8b", "isal.igzip", _gzip, True, False),
+    "bz2": Compression("bzip2", b"BZh", "bz2", _bzip2, False, False),
+    "xz": Compression("xz", b"\xfd7zXZ", "lzma", _xz, False, True),
+    "zst": Compression("zstd", b"\x28\xb5\x2f\xfd", _ZSTD, _zstd, True, True),
 }
 
 
 def compression_of(name: str) -> Compression | None:
     _, dot, extension = name.rpartition(".")
     return _BY_EXTENSION.get(extension.lower()) if dot else None
+
+
+def sniff(head: Bytes) -> str | None:
+    """Name the compression that `head` starts with. This only ever explains an error."""
+    for extension, compression in _BY_EXTENSION.items():
+        if head[: len(compression.magic)] == compression.magic:
+            return f"{compression.name} (.{extension})"
+    return None
 
 
 def format_extension(name: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mapreduce.storage.store import InputFile, is_hidden
 
-_PAGE = 4096
+_PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
 def find(pattern: str) -> Iterator[InputFile]:
@@ -34,7 +34,7 @@ def _matches(pattern: str) -> Iterator[str]:
         folder = os.path.dirname(folder)
     names = glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True)
     covered = None
-    for name in sorted(names, key=lambda name: name.replace("/", "\0")):
+    for name in sorted(set(names), key=lambda name: name.replace("/", "\0")):
         # `**` matches a folder and also what is in it, which must not count twice.
         if not (covered and name.startswith(covered)) and os.path.basename(name) != "_SUCCESS":
             covered = os.path.join(name, "")
@@ -55,10 +55,11 @@ def _walk(base: str, folder: str, parents: tuple[os.stat_result, ...]) -> Iterat
 
 
 def _describe(base: str, name: str, status: os.stat_result) -> InputFile:
-    # Files in /proc and /sys give a false size, and /dev/fd means something else in a worker.
+    # File systems with no blocks, such as /proc and /sys, give a false size of up to a page,
+    # and /dev/fd means something else in a worker.
     is_plain = (
         stat.S_ISREG(status.st_mode)
-        and (status.st_blocks or status.st_size > _PAGE)
+        and (status.st_blocks or status.st_size > _PAGE or os.statvfs(name).f_blocks)
         and not name.startswith(("/dev/fd/", "/dev/stdin", "/proc/"))
     )
     size = status.st_size if is_plain else None
