@@ -1,28 +1,30 @@
 """Parquet. A row group belongs to the segment that its first byte falls in."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 from mapreduce.errors import Error, missing_extra
+from mapreduce.inputs import arrow
 from mapreduce.inputs.readers import NoSuchField, Reader, first_step
-from mapreduce.inputs.reading import Batch, Reading
+from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.sizes import MIB
 from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of
 from mapreduce.storage.store import InputFile
 
+T = TypeVar("T")
+Convert = Callable[[Any, Callable[[int], str]], T]  # of an array, and the place of each index
 _MOST_ROWS = 4096  # in a batch; dictionaries make rows look smaller than they are
 
 
 class ParquetReader(Reader):
-    libraries = 64 * MIB
+    libraries = arrow.MEMORY
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        if find_spec("pyarrow") is None:
+        if not arrow.is_installed():
             raise missing_extra("pyarrow", "parquet")
 
     def for_file(self, file: InputFile, takes_text: bool) -> Reader:
@@ -34,6 +36,14 @@ class ParquetReader(Reader):
         return True
 
     def batches(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Batch]:
+        return self._read(file, start, end, reading, _as_batch)
+
+    def texts(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Text]:
+        return self._read(file, start, end, reading, _as_text)
+
+    def _read(
+        self, file: InputFile, start: int, end: int, reading: Reading, convert: Convert[T]
+    ) -> Iterator[T]:
         import pyarrow.parquet
 
         try:
@@ -41,20 +51,35 @@ class ParquetReader(Reader):
                 _Ranges(file), buffer_size=MIB, pre_buffer=False, page_checksum_verification=True
             )
             path = _path_to(self.field, table.schema_arrow, file)
-            row, rows = 0, table.metadata.num_rows
-            for number in range(table.num_row_groups):
-                group = table.metadata.row_group(number)
-                if group.num_rows and start <= _first_byte(group, file) < end:
-                    at = row
-                    for records in _read_group(table, number, path, reading.budget.window):
-                        yield Batch(records, partial(_place, file.name, at))
-                        at += len(records)
-                        reading.advance((file.size or 0) * len(records) // max(rows, at, 1))
-                    if at != row + group.num_rows:
-                        raise ValueError(f"row group {number} lacks some of its rows")
-                row += group.num_rows
+            row_size = (file.size or 0) / max(table.metadata.num_rows, 1)
+            for number, row in _groups_in(table.metadata, file, start, end):
+                for values in _read_group(table, number, path, reading.budget.window):
+                    yield convert(values, partial(_place, file.name, row))
+                    row += len(values)
+                    reading.advance(int(len(values) * row_size))
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise Error(f"{file.name} is damaged, or is not Parquet: {error}") from None
+
+
+def _as_batch(values: Any, place_of: Callable[[int], str]) -> Batch:
+    return Batch(values.to_pylist(), place_of)
+
+
+def _as_text(values: Any, place_of: Callable[[int], str]) -> Text:
+    if not arrow.is_text(values):
+        return _as_batch(values, place_of)
+    values.validate(full=True)  # reading does not check that it is UTF-8
+    return arrow.as_lines(values)
+
+
+def _groups_in(metadata: Any, file: InputFile, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Yield the number and the first row of each of a segment's row groups."""
+    row = 0
+    for number in range(metadata.num_row_groups):
+        group = metadata.row_group(number)
+        if group.num_rows and start <= _first_byte(group, file) < end:
+            yield number, row
+        row += group.num_rows
 
 
 def _path_to(field: str | None, schema: Any, file: InputFile) -> list[str]:
@@ -76,16 +101,20 @@ def _path_to(field: str | None, schema: Any, file: InputFile) -> list[str]:
     return path
 
 
-def _read_group(table: Any, number: int, path: list[str], size: int) -> Iterator[list[Any]]:
-    """Yield a row group's records, about `size` bytes of them at a time."""
+def _read_group(table: Any, number: int, path: list[str], size: int) -> Iterator[Any]:
+    """Yield a row group's values, about `size` bytes of them at a time."""
     group = table.metadata.row_group(number)
     rows = min(max(size * group.num_rows // max(group.total_byte_size, 1), 1), _MOST_ROWS)
     columns = [".".join(path)] if path else None
+    missing = group.num_rows
     for batch in table.iter_batches(rows, [number], columns, use_threads=False):
         values = batch[path[0]] if path else batch
         for name in path[1:]:
             values = values.flatten()[values.type.get_field_index(name)]  # keeps a parent's nulls
-        yield values.to_pylist()
+        missing -= len(values)
+        yield values
+    if missing:
+        raise ValueError(f"row group {number} lacks some of its rows")
 
 
 class _Ranges(io.RawIOBase):

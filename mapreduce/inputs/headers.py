@@ -63,8 +63,8 @@ class HeaderSearch:
 
     def take(self, field: str | None, skip_rows: int) -> Header | None:
         """Take the text up to the end of the header. A file of empty rows has none."""
-        rows = islice(self._rows(), max(skip_rows, self._has_note), None)
-        rows = (splits for splits in rows if not splits or splits[0].filled)
+        below = islice(self._rows(), max(skip_rows, self._has_note), None)
+        rows = (splits for splits in below if not splits or splits[0].filled)
         splits = next(rows, None) if field is None else self._first_to_hold(field, rows)
         if splits is None:
             return None

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error, UsageError, check_choice, check_whole, shorten
-from mapreduce.inputs.reading import Batch, Reading
+from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.inputs.streams import Lookahead, decompressed, stored_chunks, transcoded, undecodable
 from mapreduce.inputs.windows import MOST_MEASURED, Window
 from mapreduce.kernels.text import count_lines, split_lines
@@ -53,7 +53,7 @@ class Reader:
         return file.size is not None and not self.encoding and not compression_of(file.name)
 
     def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
-        cutter = reading.cutter(self.is_text)
+        cutter = reading.cutter(self.is_text, has_field=self.field is not None)
         if self.can_split(file):
             for window in cutter.of_range(file, start, end):
                 yield window
@@ -69,8 +69,15 @@ class Reader:
     def batches(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Batch]:
         return (self.parse(window, reading) for window in self.windows(file, start, end, reading))
 
+    def texts(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Text]:
+        return (self.text(window, reading) for window in self.windows(file, start, end, reading))
+
     def parse(self, window: Window, reading: Reading) -> Batch:
         raise NotImplementedError
+
+    def text(self, window: Window, reading: Reading) -> Text:
+        """Parse for a job that takes bare text. A subclass may know a way that makes no records."""
+        return self.parse(window, reading)
 
     def lines(self, window: Window, keep_ends: bool = False) -> list[str]:
         try:

@@ -7,6 +7,7 @@ from mapreduce.budget import Budget
 from mapreduce.errors import Error, warn
 from mapreduce.inputs.windows import Cuts, Cutter
 from mapreduce.kernels.values import Codec
+from mapreduce.storage.store import Bytes
 
 _NAMED_SKIPS = 5
 
@@ -18,6 +19,9 @@ class Batch(NamedTuple):
 
     def place(self, index: int) -> str:
         return str(self.place_of(index if self.positions is None else self.positions[index]))
+
+
+Text = Bytes | Batch  # records, perhaps already as UTF-8 with a line end after each
 
 
 class Skip(NamedTuple):
@@ -67,9 +71,11 @@ class Reading:
     ) -> None:
         self.budget, self.cuts, self.codec, self.advance = budget, cuts, codec, advance
         self.skips = Skips()
+        self.parsed = 0  # bytes of CSV, which tell when a larger parser is worth loading
 
-    def cutter(self, is_text: bool) -> Cutter:
+    def cutter(self, is_text: bool, has_field: bool) -> Cutter:
         window, limit = self.budget.window, self.budget.record
         if is_text and self.cuts:
             return Cutter(self.cuts, window, limit)
-        return Cutter(Cuts.LINES, max(window // 8, 1), limit)  # objects outgrow their text
+        growth = 2 if has_field and self.cuts else 8  # objects outgrow their text
+        return Cutter(Cuts.LINES, max(window // growth, 1), limit)

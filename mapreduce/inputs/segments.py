@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from mapreduce.inputs.readers import Reader
-from mapreduce.inputs.reading import Batch, Reading
+from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.inputs.windows import Window
 from mapreduce.kernels.forms import Form
 from mapreduce.kernels.text import count_lines
@@ -34,6 +34,9 @@ class FileSegment(NamedTuple):
     def batches(self, reading: Reading) -> Iterator[Batch]:
         return self.reader.batches(self.file, self.start, self.end, reading)
 
+    def texts(self, reading: Reading) -> Iterator[Text]:
+        return self.reader.texts(self.file, self.start, self.end, reading)
+
 
 class Spool(NamedTuple):
     """Windows that the driver read from a stream and kept in scratch, so they can be retried."""
@@ -58,6 +61,9 @@ class Spool(NamedTuple):
 
     def batches(self, reading: Reading) -> Iterator[Batch]:
         return (self.reader.parse(window, reading) for window in self.windows(reading))
+
+    def texts(self, reading: Reading) -> Iterator[Text]:
+        return (self.reader.text(window, reading) for window in self.windows(reading))
 
 
 class Stored(NamedTuple):
@@ -86,6 +92,9 @@ class Stored(NamedTuple):
             at += len(records)
             if at >= self.end:
                 return
+
+    def texts(self, reading: Reading) -> Iterator[Text]:
+        return self.batches(reading)
 
 
 Segment = FileSegment | Spool | Stored

@@ -5,9 +5,10 @@ from typing import Any, cast
 
 from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error, UsageError, check_whole, shorten
+from mapreduce.inputs import arrow
 from mapreduce.inputs.headers import DELIMITER, Header, HeaderSearch
 from mapreduce.inputs.readers import Reader
-from mapreduce.inputs.reading import Batch, Reading
+from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.inputs.rows import Backlog, csv
 from mapreduce.inputs.windows import MOST_MEASURED, Window
 from mapreduce.kernels.text import find_row_cut
@@ -47,7 +48,7 @@ class CsvReader(Reader):
         names, named, width = header.names, len(header.names), header.width
         column = None if self.field is None else names.index(self.field)
         records, positions = [], []
-        for position, row in self._rows(window, header.delimiter, reading):
+        for position, row in self._rows(window, header, reading):
             # Only whole rows would lose what stands in a column that has no name.
             if named <= len(row) <= width and (column is not None or not any(row[named:])):
                 records.append(dict(zip(names, row)) if column is None else row[column])  # noqa: B905
@@ -56,16 +57,28 @@ class CsvReader(Reader):
                 reading.skips.add(window.place(position), self._ragged(row, header), self.skip_bad)
         return Batch(records, window.place, positions)
 
+    def text(self, window: Window, reading: Reading) -> Text:
+        """Leave a window of regular rows to pyarrow, which is the faster parser by far."""
+        header = cast(Header, window.header)
+        reading.parsed += len(window.data)
+        if self.field is not None and _suits_arrow(window, reading):
+            column = header.names.index(self.field)
+            lines = arrow.csv_column(bytes(window.data), header.delimiter, header.width, column)
+            if lines is not None:
+                return lines
+        return self.parse(window, reading)
+
     def _rows(
-        self, window: Window, delimiter: str, reading: Reading
+        self, window: Window, header: Header, reading: Reading
     ) -> Iterator[tuple[int, list[str]]]:
         """Yield each row that is not empty, with its line in the window."""
         lines, position = self.lines(window, keep_ends=True), 0
+        delimiter, width = header.delimiter, header.width
         rows = csv.reader(lines, delimiter=delimiter, strict=True)
         while position < len(lines):
             try:
                 for row in rows:
-                    if any(row) and (len(row) > 1 or not row[0].isspace()):
+                    if any(row) and (len(row) > 1 or width == 1 or not row[0].isspace()):
                         yield position, row
                     position = rows.line_num
             except csv.Error:
@@ -79,6 +92,17 @@ class CsvReader(Reader):
     def _ragged(self, row: list[str], header: Header) -> str:
         reason = f"the header has {len(header.names)} fields, this row {len(row)}: {shorten(row)}"
         return reason if self.field is not None else f"{reason}; {header.if_title()}"
+
+
+def _suits_arrow(window: Window, reading: Reading) -> bool:
+    """Say whether loading pyarrow repays its time, and fits in what a task leaves unused."""
+    budget = reading.budget
+    return (
+        max(window.offset, reading.parsed) >= budget.in_process
+        and budget.working - budget.table - budget.half_collector >= arrow.MEMORY
+        and len(window.data) <= arrow.LARGEST_WINDOW
+        and arrow.is_installed()
+    )
 
 
 def _runs_on(lines: list[str], delimiter: str) -> bool:

@@ -17,7 +17,10 @@ def texts_of(
     if not isinstance(segment, Stored) and segment.reader.is_text:
         return (window.data for window in segment.windows(reading))
     errors = errors_of(segment)
-    return (_text_of_batch(batch, render, errors) for batch in segment.batches(reading))
+    return (
+        _text_of_batch(text, render, errors) if isinstance(text, Batch) else text
+        for text in segment.texts(reading)
+    )
 
 
 def errors_of(segment: Segment) -> str:

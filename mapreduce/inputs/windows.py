@@ -69,6 +69,9 @@ class Cutter(NamedTuple):
 
     def of_range(self, file: InputFile, start: int, end: int) -> Iterator[Window]:
         """Yield a plain file from the first cut at or after `start` to the first from `end` on."""
+        if start == 0 and end == file.size and end <= min(self.size, self.limit):
+            # There may be millions of small files, and they need no search for a cut.
+            return iter(_unmarked(store_of(file.path).read_input(file, 0, end), file, 0, 0))
         peek = _peeker(file)
         start = self._next_cut(peek, start, end) if start else 0
         return self._cut(file, peek, start, end, lines=None)
@@ -86,9 +89,7 @@ class Cutter(NamedTuple):
             except BrokenStream as reason:
                 place = Place(file, at, lines, count_lines(peek(at, 1 << 62)))
                 raise Error(f"{place}: {reason}") from None
-            bom = 3 if at == 0 and data[:3] == codecs.BOM_UTF8 else 0
-            if len(data) > bom:
-                yield Window(data[bom:], file, at + bom, lines)
+            yield from _unmarked(data, file, at, lines)
             if is_last:
                 return
             at += len(data)
@@ -141,6 +142,13 @@ class Cutter(NamedTuple):
     def _find(self, view: memoryview, least: int) -> int:
         find = find_word_cut if self.cuts is Cuts.WORDS else find_line_cut
         return int(find(view, least))
+
+
+def _unmarked(data: memoryview, file: InputFile, at: int, lines: int | None) -> list[Window]:
+    """Return the window that `data` makes without the file's BOM, unless that is empty."""
+    if at == 0 and bytes(data[:3]) == codecs.BOM_UTF8:
+        data, at = data[3:], 3
+    return [Window(data, file, at, lines)] if data else []
 
 
 class _Oversized(Exception):
