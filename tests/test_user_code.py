@@ -177,6 +177,44 @@ def test_a_helper_modules_data_is_as_the_driver_has_it(write, script):
     ]
 
 
+def test_so_is_the_data_in_its_classes_and_objects(write, script):
+    write(
+        "helper.py",
+        """
+        import abc, threading, typing
+
+        class Pair(typing.NamedTuple):
+            first: int = 0
+
+        class Rules(abc.ABC):
+            limit = 1
+            def __init__(self): self.words = set()
+
+        class Lazy:
+            def __init__(self): self.is_loaded = False
+            def get(self):
+                if not self.is_loaded:
+                    self.is_loaded, self.lock = True, threading.Lock()
+                return self.lock
+
+        RULES, LAZY, CHOSEN = Rules(), Lazy(), None
+
+        def state(_, rules=RULES):
+            with LAZY.get():
+                return Rules.limit, rules.words, Pair().first, type(CHOSEN).__name__
+        """,
+    )
+    assert script("""
+        import helper
+        print(*each(helper.state))
+        helper.Rules.limit = 2
+        helper.RULES.words.add("the")
+        helper.LAZY.get()
+        helper.CHOSEN = helper.Rules()
+        print(*each(helper.state))
+    """) == ["(1, set(), 0, 'NoneType')", "(2, {'the'}, 0, 'Rules')"]
+
+
 def test_warm_workers_reload_edited_modules(write, script):
     write("tools/inner.py", "def word(): return 'old'")
     write("helper.py", "from tools import inner\ndef step(_): return inner.word()")

@@ -1,7 +1,7 @@
 """Keeps a warm worker's copy of the user's own modules level with the driver's.
 
-Workers import such modules by name. Their globals that are plain data are then set as the driver
-has them, and they are imported afresh when a file or one of those globals has changed.
+Workers import such modules by name. The plain data in their globals, classes and objects is then
+set as the driver has it, and they are imported afresh when a file or that data has changed.
 """
 
 import dataclasses
@@ -13,14 +13,14 @@ import site
 import sys
 import time
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum
 from itertools import accumulate
 from types import BuiltinFunctionType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-Globals = dict[str, dict[str, bytes]]  # by module and name, pickled
+Globals = dict[str, dict[str, bytes]]  # by module and dotted path, pickled
 _LIBRARIES = tuple(
     os.path.join(folder, "")
     for folder in (
@@ -34,6 +34,7 @@ _PLAIN_PACKAGES = {
     *("argparse", "collections", "copyreg", "datetime", "decimal"),
     *("fractions", "pathlib", "re"),
 }
+_ABSENT = object()
 # Those that started a job while they were being imported, and would do so again.
 _unguarded: "weakref.WeakSet[ModuleType]" = weakref.WeakSet()
 
@@ -70,15 +71,28 @@ def globals_of(names: Iterable[str]) -> Globals:
         if name in found or name == "__main__" or not (module and is_own(module)):
             continue
         found[name] = {}
-        for key, value in list(vars(module).items()):
+        for key, value in _names_in(module):
             if isinstance(value, ModuleType):
                 waiting.append(value.__name__)
             elif isinstance(value, type | FunctionType):
                 waiting.append(value.__module__)
-            elif not key.startswith("__"):
+            for path, data in _data_in(key, value, name):
                 with suppress(Exception):  # anything else is as the worker's import makes it
-                    found[name][key] = _PlainPickler.dumps(value)
+                    found[name][path] = _PlainPickler.dumps(data)
     return found
+
+
+def _names_in(owner: object) -> list[tuple[str, Any]]:
+    return [(key, value) for key, value in list(vars(owner).items()) if not key.startswith("__")]
+
+
+def _data_in(key: str, value: Any, module: str) -> Iterator[tuple[str, object]]:
+    """Yield what may be plain data in one global, each under its dotted path."""
+    if isinstance(value, type):
+        if value.__module__ == module and not issubclass(value, Enum):
+            yield from ((f"{key}.{name}", data) for name, data in _names_in(value))
+    elif not isinstance(value, ModuleType | FunctionType):
+        yield key, value
 
 
 def set_globals(shipped: Globals) -> None:
@@ -86,11 +100,20 @@ def set_globals(shipped: Globals) -> None:
     settled: dict[int, object] = {}  # by id: objects that some global needs as they now are
     for name, values in shipped.items():
         if module := sys.modules.get(name):
-            for key, pickled in values.items():
-                old, new = vars(module).get(key), pickle.loads(pickled)
-                if _is_same(old, new) or (id(old) not in settled and _refill(old, new)):
-                    new = old
-                vars(module)[key] = settled[id(new)] = new
+            for path, pickled in values.items():
+                holder, _, key = path.rpartition(".")
+                owner = vars(module).get(holder) if holder else module
+                if hasattr(owner, "__dict__"):  # else the driver made it after the import
+                    _set(owner, key, pickle.loads(pickled), settled)
+
+
+def _set(owner: object, key: str, new: object, settled: dict[int, object]) -> None:
+    old = vars(owner).get(key, _ABSENT)
+    if _is_same(old, new) or (id(old) not in settled and _refill(old, new)):
+        new = old
+    else:
+        setattr(owner, key, new)
+    settled[id(new)] = new
 
 
 def _is_same(old: object, new: object) -> bool:
@@ -103,8 +126,10 @@ def _is_same(old: object, new: object) -> bool:
 
 def _refill(old: Any, new: Any) -> bool:
     """Change a container in place, since closures and default arguments may hold it too."""
-    if type(old) is not type(new) or not isinstance(old, dict | set | list):
+    if type(old) is not type(new):
         return False
+    if not isinstance(old, dict | set | list):
+        return _is_own_object(old) and _refill(vars(old), vars(new))
     old.clear()
     old.extend(new) if isinstance(old, list) else old.update(new)
     return True
@@ -146,13 +171,20 @@ def _forget(name: str) -> None:
 class _PlainPickler(pickle.Pickler):
     """Refuses all but data whose copy is as good as the original."""
 
+    _allowed: tuple[object, ...] = ()
+
     @classmethod
     def dumps(cls, value: object) -> bytes:
         file = io.BytesIO()
-        cls(file).dump(value)
+        pickler = cls(file)
+        if _is_own_object(value):  # only outermost, where `_refill` can keep its identity
+            pickler._allowed = value, type(value)
+        pickler.dump(value)
         return file.getvalue()
 
     def reducer_override(self, item: Any) -> Any:
+        if any(item is allowed for allowed in self._allowed):
+            return NotImplemented
         is_named = isinstance(item, type | FunctionType | BuiltinFunctionType)
         named = item if is_named else type(item)
         package = named.__module__.partition(".")[0]
@@ -171,3 +203,13 @@ def _is_value_class(named: Any) -> bool:
     is_record = dataclasses.is_dataclass(named) and named.__eq__ is not object.__eq__
     is_value = is_record or issubclass(named, Enum | SimpleNamespace | tuple)
     return is_value and can_import(sys.modules[named.__module__])
+
+
+def _is_own_object(value: object) -> bool:
+    """Say whether `value` is an ordinary object, of a class that workers import from the user."""
+    kind = type(value)
+    module = sys.modules.get(kind.__module__)
+    if module is None or module.__name__ == "__main__" or not is_own(module):
+        return False
+    is_ordinary = kind.__new__ is object.__new__ and hasattr(value, "__dict__")
+    return is_ordinary and not _is_value_class(kind) and can_import(module)

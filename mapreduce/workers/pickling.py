@@ -39,7 +39,8 @@ def dump_code(
         except Exception as error:
             raise UsageError(
                 f"the job's functions cannot be pickled for the workers: {error}\n"
-                "make such objects in a setup function, or in a helper under functools.cache"
+                "make such objects in a setup function, in a helper under functools.cache, "
+                "or in a module that you import"
             ) from error
         finally:
             for module in pickler.by_value:
