@@ -5,26 +5,26 @@ import subprocess
 import sys
 import unicodedata
 from collections import Counter
-from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+from support import ROOT, run_python
 
-CHECKOUT = Path(__file__).parent.parent
-COMMAND = [sys.executable, "-m", "data_gen"]
+from data_gen.__main__ import main
+
 SCRIPTS = ["latin", "cyrillic", "chinese", "devanagari"]
 WORD_KINDS = ["few", "zipf", "unique"]
 RECORD_KINDS = ["log", "documents", "events", "users", "orders", "sort", "urls"]
 
 
 def attempt(arguments, *more):
-    command = [*COMMAND, *arguments.split(), *more]
-    return subprocess.run(command, cwd=CHECKOUT, capture_output=True, check=False)
+    return CliRunner().invoke(main, [*arguments.split(), *map(str, more)], catch_exceptions=False)
 
 
 def generate(arguments, *more):
     done = attempt(arguments, *more)
-    assert (done.returncode, done.stderr) == (0, b"")
-    return done.stdout.decode()
+    assert (done.exit_code, done.stderr) == (0, "")
+    return done.stdout_bytes.decode()
 
 
 @pytest.mark.parametrize("kind", [*WORD_KINDS, *RECORD_KINDS, "graph"])
@@ -108,11 +108,16 @@ def test_a_file_gets_the_same_bytes_as_stdout(tmp_path):
     assert (tmp_path / "text").read_text() == generate("zipf --size 10K")
 
 
+def test_another_process_makes_the_same_bytes():
+    done = run_python("-m", "data_gen", "documents", "--size=50K", cwd=ROOT)
+    assert done.stdout.decode() == generate("documents --size 50K")
+
+
 @pytest.mark.parametrize("kind", ["zipf", "log"])
 def test_a_closed_pipe_ends_it_quietly(kind):
-    command = [*COMMAND, kind, "--size", "100G"]
+    command = [sys.executable, "-m", "data_gen", kind, "--size", "100G"]
     with subprocess.Popen(
-        command, cwd=CHECKOUT, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
         assert process.stdout.read(10)
         process.stdout.close()
@@ -121,9 +126,9 @@ def test_a_closed_pipe_ends_it_quietly(kind):
 
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
-    [("zipf --size lots", b"not a size"), ("log --size 1K --expected -", b"word kinds")],
+    [("zipf --size lots", "not a size"), ("log --size 1K --expected -", "word kinds")],
 )
 def test_wrong_usage_is_explained(arguments, complaint):
     done = attempt(arguments)
-    assert done.returncode == 2
+    assert done.exit_code == 2
     assert complaint in done.stderr

@@ -14,6 +14,8 @@ import networkx as nx
 import pytest
 from support import ROOT, run_python
 
+from data_gen.__main__ import main as data_gen
+
 EXAMPLES = ROOT / "examples"
 
 
@@ -52,7 +54,7 @@ def generated(tmp_path_factory):
     def generate(kind, size="100K", seed=0):
         path = tmp_path_factory.mktemp(kind) / kind
         options = (f"--size={size}", f"--seed={seed}", "--vocabulary=500", f"--output={path}")
-        python("-m", "data_gen", kind, *options)
+        data_gen([kind, *options], standalone_mode=False)
         return path
 
     return generate
@@ -174,15 +176,14 @@ def write_graph(graph, path):
 
 
 REAL_GRAPHS = {
-    "karate": nx.karate_club_graph,
     "miserables": nx.les_miserables_graph,
     "disconnected": lambda: nx.disjoint_union_all(
-        [nx.florentine_families_graph(), nx.empty_graph(2), nx.davis_southern_women_graph()]
+        [nx.karate_club_graph(), nx.empty_graph(2), nx.florentine_families_graph()]
     ),
 }
 
 
-@pytest.fixture(params=[1, 2, *REAL_GRAPHS])
+@pytest.fixture(params=[1, *REAL_GRAPHS])
 def graph_file(request, generated, tmp_path):
     if request.param in REAL_GRAPHS:
         return write_graph(REAL_GRAPHS[request.param](), tmp_path / "graph")

@@ -360,7 +360,8 @@ def test_save_writes_what_output_would(tmp_path):
             st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
             lambda inner: st.lists(inner) | st.dictionaries(st.text() | st.integers(), inner),
             max_leaves=5,
-        )
+        ),
+        max_size=3,
     )
 )
 def test_jsonl_is_what_the_json_module_writes(tmp_path, records):

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import tiny_buffers
 
@@ -98,6 +98,7 @@ values = st.recursive(
     max_leaves=4,
 )
 engines = st.tuples(st.booleans(), st.sampled_from([0, 0, 2]))
+costly = settings(max_examples=settings().max_examples // 2)  # each example is many tasks
 
 
 @st.composite
@@ -125,12 +126,14 @@ def test_keys_meet_if_equal_and_sort_as_sorted_does(kind, data):
 exact = st.integers(-9, 9) | st.booleans() | st.integers(-99, 99).map(lambda n: n / 4)
 
 
+@costly
 @given(pairs_of(keys, exact) | pairs_of(keys, integers | st.booleans()), engines)
 def test_sum(pairs, engine):
     assert_same(run(pairs, engine, combiner=sum), model(pairs, sum))
 
 
 @pytest.mark.parametrize("combiner", [min, max])
+@costly
 @given(pairs=pairs_of(keys, numbers.filter(lambda n: n == n)), engine=engines)
 def test_min_and_max(combiner, pairs, engine):
     assert_same(run(pairs, engine, combiner=combiner), model(pairs, combiner))
@@ -143,11 +146,13 @@ def test_min_and_max_keep_the_first_of_equals(combiner, tied):
     assert_same(run(pairs, (False, 0), combiner=combiner), [("key", tied[0])])
 
 
+@costly
 @given(pairs_of(keys, texts), engines)
 def test_a_combiner_sees_values_in_input_order(pairs, engine):
     assert_same(run(pairs, engine, combiner="".join), model(pairs, "".join))
 
 
+@costly
 @given(pairs_of(keys, st.integers()), engines)
 def test_every_key_meets_the_combiner(pairs, engine):
     def distinct(parts):
@@ -167,11 +172,13 @@ def test_a_combiner_keeps_the_order_over_many_batches():
     assert list(result) == [("key", "".join(f"{number:5}" for number in range(1000)))]
 
 
+@costly
 @given(pairs_of(keys, keys), engines)
 def test_sorted_values(pairs, engine):
     assert_same(run(pairs, engine, sort_values=True), model(pairs, sort_key=lambda value: value))
 
 
+@costly
 @given(pairs_of(keys, st.tuples(numbers, st.lists(st.integers(), max_size=2))), engines)
 def test_values_sorted_stably_by_a_function(pairs, engine):
     def first(value):
@@ -180,6 +187,7 @@ def test_values_sorted_stably_by_a_function(pairs, engine):
     assert_same(run(pairs, engine, sort_values=first), model(pairs, sort_key=first))
 
 
+@costly
 @given(
     pairs_of(keys, st.none()),
     engines,

@@ -71,7 +71,7 @@ fields = st.lists(st.sampled_from(["a", "b", "\0", "\1", "\x08", "\x0b", " ", "Ã
 rows = st.lists(fields.map("".join), min_size=1, max_size=4)
 
 
-@settings(max_examples=25)
+@settings(max_examples=settings().max_examples // 4)
 @given(st.lists(rows, max_size=60), st.sampled_from([(1, 1), (2, 1), (2, 2), (3, 2)]))
 def test_keys_sort_bytewise_and_groups_stay_whole(stream, rows, fields):
     key_fields, group_fields = fields
