@@ -43,7 +43,7 @@ class _Split(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return sum(1 for cell in self.cells if cell.strip())
+        return sum(map(bool, self.cells))
 
     @property
     def doubt(self) -> tuple[int, int]:
@@ -89,7 +89,8 @@ class HeaderSearch:
             for delimiter in self._delimiters:
                 rows = csv.reader(self._lines(_MOST_LINES), delimiter=delimiter, strict=True)
                 with suppress(csv.Error):
-                    splits.append(_Split(delimiter, next(rows), rows.line_num, self._text.place()))
+                    cells = [cell.strip() for cell in next(rows)]
+                    splits.append(_Split(delimiter, cells, rows.line_num, self._text.place()))
             splits.sort(key=lambda split: split.doubt)
             yield splits
             self._text.drop_lines(splits[0].lines if splits else 1)
@@ -98,7 +99,7 @@ class HeaderSearch:
         fullest: _Split | None = None
         broken: Place | None = None
         for splits in islice(rows, _MOST_TITLES):
-            if holding := [split for split in splits if field in split.cells]:
+            if holding := [split for split in splits if field.strip() in split.cells]:
                 if fullest and fullest.filled >= holding[0].filled:
                     # The field may be missing, and its name one of the values.
                     warn(

@@ -46,7 +46,7 @@ class CsvReader(Reader):
     def parse(self, window: Window, reading: Reading) -> Batch:
         header = cast(Header, window.header)
         names, named, width = header.names, len(header.names), header.width
-        column = None if self.field is None else names.index(self.field)
+        column = None if self.field is None else names.index(self.field.strip())
         records, positions = [], []
         for position, row in self._rows(window, header, reading):
             # Only whole rows would lose what stands in a column that has no name.
@@ -62,7 +62,7 @@ class CsvReader(Reader):
         header = cast(Header, window.header)
         reading.parsed += len(window.data)
         if self.field is not None and _suits_arrow(window, reading):
-            column = header.names.index(self.field)
+            column = header.names.index(self.field.strip())
             lines = arrow.csv_column(bytes(window.data), header.delimiter, header.width, column)
             if lines is not None:
                 return lines

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from mapreduce.sizes import MIB
 from mapreduce.storage.store import Bytes
 
 
@@ -37,7 +38,7 @@ def _bzip2(bz2: Any, _memory: int) -> Any:
 
 
 def _xz(lzma: Any, memory: int) -> Any:
-    return lzma.LZMADecompressor(lzma.FORMAT_XZ, memory)
+    return lzma.LZMADecompressor(lzma.FORMAT_XZ, max(memory, 9 * MIB))  # as its default needs
 
 
 def _zstd(zstd: Any, memory: int) -> Any:
