@@ -4,6 +4,8 @@ import itertools
 import os
 import resource
 import shutil
+from random import Random
+from unittest import mock
 
 import psutil
 import pytest
@@ -24,7 +26,8 @@ def source(tmp_path):
 
 
 def count(folder, output, scratch, workers=0):
-    with tiny_buffers(**SIZES):
+    # With the same hash seeds, every run makes the same calls.
+    with tiny_buffers(**SIZES), mock.patch.object(os, "urandom", Random(0).randbytes):
         return mr.wordcount(
             folder / "in", output=f"{folder}/{output}", scratch=scratch, workers=workers
         )
@@ -57,8 +60,9 @@ def test_failing_the_nth_operation(
     monkeypatch.setattr(os, "fsync", os.fstat)  # it can still fail, but the sweep need not wait
     out, failed_calls, survived_calls = tmp_path / "out", set(), set()
     descriptors = psutil.Process().num_fds()
+    calls = []
     for nth in itertools.count():
-        calls = []
+        earlier, calls = calls[:nth], []
 
         def fail(name, *_, nth=nth, calls=calls):
             calls.append(name)
@@ -74,6 +78,7 @@ def test_failing_the_nth_operation(
                     pass
             except mr.Error as error:
                 failure = error
+        assert calls[:nth] == earlier
         if len(calls) <= nth:
             break
         if left := watching.leftovers(tmp_path, scratch):

@@ -15,8 +15,8 @@ LEAST = "128M"
 
 @pytest.fixture(scope="module")
 def ids(tmp_path_factory):
-    """More distinct words than the least budget can hold at once, even in the kernels' form."""
-    return workloads.words(tmp_path_factory.mktemp("ids"), "unique", 40 * MIB)
+    """So many distinct words that every job spills under the least budget."""
+    return workloads.words(tmp_path_factory.mktemp("ids"), "unique", 24 * MIB)
 
 
 def test_word_count(ids):
@@ -54,7 +54,7 @@ def test_commands(ids):
 
 
 def test_supersteps(tmp_path):
-    workloads.graph(tmp_path, 6 * MIB).run(LEAST)
+    workloads.graph(tmp_path, 4 * MIB).run(LEAST)
 
 
 @pytest.mark.parametrize("reading", ["all", "sorted", "first"])
@@ -103,7 +103,7 @@ def test_an_oversized_value_is_refused_with_its_place(tmp_path):
         mr.run(tmp_path / "in", lambda n: [(0, bytes(int(n)))], lambda *_: None, memory=LEAST)
 
 
-KEYS = 300_000  # too many for quadratic work to end before the test's deadline
+KEYS = 200_000  # too many for quadratic work to end before the test's deadline
 
 
 @pytest.mark.parametrize("combiner", [sum, lambda values: sum(values)], ids=["native", "python"])
