@@ -133,7 +133,8 @@ class LocalStore:
             status = os.fstat(descriptor)
             if self.may_map and size >= _LEAST_MAPPING and offset + size <= status.st_size:
                 with suppress(OSError):  # some file systems cannot be mapped
-                    return status, memoryview(Mapping(descriptor, offset, size))
+                    mapped = memoryview(Mapping(descriptor, offset, size))  # type: ignore[arg-type]
+                    return status, mapped
             return status, memoryview(os.pread(descriptor, size, offset))
         finally:
             os.close(descriptor)
