@@ -14,7 +14,7 @@ def as_field(value: Any) -> str:
         return ""
     if isinstance(value, bytes):
         return value.decode("utf-8", "surrogateescape")
-    if isinstance(value, Set | Iterator) or getattr(value, "ndim", 0):
+    if isinstance(value, Set | Iterator) or getattr(value, "ndim", 0) > 0:
         return as_json(value)
     return str(value)
 

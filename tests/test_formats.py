@@ -32,7 +32,7 @@ def strings_of(*parts, most=12):
 SIZES = st.integers(1, 60)
 ENDS = st.sampled_from(["\n", "\r\n", "\r"])
 TEXTS = strings_of(*"ab é😀\u3000\u2028\x85\0\n\r", "\r\n", most=30)
-CELLS = strings_of(*'ab é😀\ufeff,;\t"\\\n\r', "\r\n", most=5)
+CELLS = strings_of(*'ab é😀\ufeff,;\t"\\\n\r', "\r\n", "a long stretch" * 3, most=5)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=4),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(CELLS, inner, max_size=3),

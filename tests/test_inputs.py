@@ -180,6 +180,11 @@ def test_without_a_field_a_title_needs_skip_rows():
         assert [row["t"] for row in mr.csv("a.csv", skip_rows=1)] == ["a"]
 
 
+def test_a_value_that_is_taken_for_the_header_gets_a_warning(caplog):
+    assert list(mr.csv(write("a.csv", "n,u\n1,t\n2,b\n"), field="t")) == ["b"]
+    assert "a.csv, line 2 is taken for the header" in caplog.text
+
+
 def test_the_delimiter_can_be_given():
     assert list(mr.csv(write("a.csv", "a,b;c\n1,2;3"), delimiter=";")) == [{"a,b": "1,2", "c": "3"}]
     with pytest.raises(mr.Error, match="could be ',' or ';'"):
@@ -196,10 +201,11 @@ FAULTS = {
     "header.csv": ('"n,t\n1,a\n', "line 1: a quote in the header"),
     "repeated.csv": ("t,n,t\n1,2,3\n", "line 1: the column name 't' is repeated"),
     "missing.csv": ("n,u\n1,a\n", "line 1: there is no field 't'; the fields are: 'n', 'u'"),
+    "capitals.csv": ("N,T\n1,a\n", "line 1: there is no field 't'; the fields are: 'N', 'T'"),
     "latin.csv": (b"n,t\n1,a\n\xe9,b\n", "line 3: byte 8 (0xe9) is not valid UTF-8"),
     "broken.jsonl": ('{"t": "a"}\n\n{"t": "b\n', "line 3: not JSON"),
     "pretty.json": ('{\n"t": "a"\n}\n', "line 1: not JSON"),
-    "array.json": ('[{"t": "a"}]', "line 1: there is no field 't'"),
+    "array.json": ('[{"t": "a"}]', "line 1: an array has no fields"),
     "missing.jsonl": ('{"t": ""}\n{"u": 1}', "line 2: there is no field 't'; the fields are: 'u'"),
     "latin.jsonl": (b'{"t": "a", "u": "\xe9"}', "line 1: byte 17 (0xe9) is not valid UTF-8"),
     "object.jsonl": ('{"t": {"u": "a"}}', "name the --field that holds the text, one of ['u']"),

@@ -15,6 +15,7 @@ from mapreduce.inputs.windows import Window
 from mapreduce.kernels.text import split_lines
 
 _decode = msgspec.json.Decoder().decode
+_ARRAY = "an array has no fields; jq -c '.[]' puts each of its items on a line"
 _REFUSALS = (ValueError, RecursionError, msgspec.DecodeError)
 
 
@@ -51,7 +52,8 @@ class JsonlReader(Reader):
                 records.append(record if self.field is None else field_of(record, self.field))
                 positions.append(position)
             except NoSuchField as error:
-                reason = f"{error}; the line is {shorten(line)}"
+                cause = _ARRAY if isinstance(record, list) else error
+                reason = f"{cause}; the line is {shorten(line)}"
                 reading.skips.add(window.place(position), reason, self.skip_bad)
             except _REFUSALS as error:
                 reading.skips.add(window.place(position), _malformed(line, error), self.skip_bad)

@@ -1,6 +1,7 @@
 """Sources: what a job reads. Each can also be iterated, for a look at its records."""
 
 import os
+import pickle
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, Literal, TypeVar
 
@@ -47,7 +48,8 @@ class FileSource(Source[T_co]):
         return f"<mapreduce source of {shorten(list(map(shown, self._patterns)))}>"
 
     def __iter__(self) -> Iterator[T_co]:
-        reading = Reading(budget.divide(None, 1), None, Codec(None, None), lambda _: None)
+        codec = Codec(pickle.dumps, pickle.loads)
+        reading = Reading(budget.divide(None, 1), None, codec, lambda _: None)
         try:
             for file in Listing(self._patterns):
                 reader = self._reader.for_file(file, takes_text=False)
