@@ -6,16 +6,14 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
-from contextlib import suppress
 from importlib.util import find_spec
 
-import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import MR, ROOT, run_mr, tiny_buffers
 
+from checks.watching import processes_of, started, wait_until
 from mapreduce.engine.execute import execute
 from mapreduce.engine.settings import resolve
 from mapreduce.inputs.sources import text
@@ -202,33 +200,22 @@ def test_wrong_usage(mr, options):
     assert options[0].partition("=")[0].encode() in mr("cat", *options, status=2).stderr
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def is_gone(pid):
-    with suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    return True
-
-
 @pytest.mark.parametrize("workers", ["0", "1"])
-@pytest.mark.parametrize("end", ["exit 1", signal.SIGINT, signal.SIGKILL])
-def test_a_commands_children_end_with_the_job(tmp_path, workers, end):
+@pytest.mark.parametrize(
+    ("end", "status"), [("exit 0", 0), ("exit 1", 1), (signal.SIGINT, 130), (signal.SIGKILL, -9)]
+)
+def test_a_commands_children_end_with_the_job(tmp_path, workers, end, status):
     (tmp_path / "in").write_text("a\n")
     last = end if isinstance(end, str) else "wait"
-    mapper = f"sleep 100 & echo $! > draft; mv draft pid; {last}"
-    with subprocess.Popen(
-        [*MR, "stream", "in", "-j", workers, "--mapper", mapper], cwd=tmp_path
-    ) as job:
-        wait_until((tmp_path / "pid").exists)
+    # Like a pipeline, a command that succeeds is not over while a child holds its output open.
+    child = "sleep 100 >&- 2>&-" if status == 0 else "sleep 100"
+    mapper = f"{child} & touch begun; {last}"
+    with started([*MR, "stream", "in", "-j", workers, "--mapper", mapper], cwd=tmp_path) as job:
+        wait_until((tmp_path / "begun").exists, "the mapper")
         if last == "wait":
             job.send_signal(end)
-        assert job.wait(30) == {"exit 1": 1, signal.SIGINT: 130, signal.SIGKILL: -9}[end]
-    wait_until(lambda: is_gone(int((tmp_path / "pid").read_text())))
+        assert job.wait(30) == status
+        wait_until(lambda: not processes_of(job), "the end of the child", 30)
 
 
 MRJOB = """\
