@@ -113,6 +113,7 @@ def test_every_option_has_help_and_is_in_the_manual():
         ("wordcount a.txt --\x1b[2J", 2, r"--\x1b[2J"),
         ("stream a.txt", 2, "Missing option '--mapper'"),
         ("wordcount \x1b[2J.txt", 1, r"\x1b[2J.txt"),
+        ("run a.txt job.py", 2, "the job comes before its inputs"),
         ("run gone.py a.txt", 1, "gone.py"),
     ],
 )

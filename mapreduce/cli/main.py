@@ -93,6 +93,8 @@ def run(job_file: str, inputs: tuple[str, ...], **given: Any) -> None:
     from mapreduce.cli.launch import launch, reading_options
     from mapreduce.jobs.run import python_job
 
+    if inputs[-1].endswith(".py") and not job_file.endswith(".py"):
+        raise UsageError(f"the job comes before its inputs, and {job_file} is no .py file")
     names = load(job_file)
     steps = (names.get(name) for name in ("reducer", "combiner", "sort_values"))
     job = python_job([names.get("mapper")], *steps)

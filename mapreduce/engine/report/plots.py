@@ -35,6 +35,7 @@ COLOURS = {
 _STYLE = {"axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 _WIDE, _NARROW = 10, 4.9  # inches
 _MOST_OUTLINED = 300  # among more tasks, the outlines would hide the bars
+_FARTHEST_BUDGET = 10  # times the peak; on a larger scale the bars would vanish
 
 
 def draw(facts: Facts) -> dict[str, str]:
@@ -77,7 +78,7 @@ def _timeline(axes: Axes, facts: Facts) -> None:
 
 
 def _memory(axes: Axes, facts: Facts) -> None:
-    budget = facts.stats["memory"]
+    budget, peak = facts.stats["memory"], max(facts.stats["peak_memory"], 1)
     boxes = [
         [
             (stage.began, 0),
@@ -88,10 +89,14 @@ def _memory(axes: Axes, facts: Facts) -> None:
         for stage in facts.stages
     ]
     axes.add_collection(PolyCollection(boxes, fc=[COLOURS[stage.phase] for stage in facts.stages]))
-    axes.axhline(budget, color="black", linestyle="--", linewidth=1)
-    axes.text(facts.stats["seconds"], budget, "budget", ha="right", va="bottom")
+    is_in_sight = budget <= _FARTHEST_BUDGET * peak
+    level = budget if is_in_sight else 1.2 * peak
+    if is_in_sight:
+        axes.axhline(budget, color="black", linestyle="--", linewidth=1)
+    note = f"budget {format_size(budget)}" + ("" if is_in_sight else ", far above")
+    axes.text(facts.stats["seconds"], level, note, ha="right", va="bottom")
     axes.set(xlim=(0, facts.stats["seconds"]), xlabel="seconds")
-    _show_sizes(axes, max(budget, facts.stats["peak_memory"]))
+    _show_sizes(axes, int(max(level, peak)))
 
 
 def _partitions(axes: Axes, facts: Facts) -> None:
