@@ -80,7 +80,7 @@ def _in_general(phase: str, seconds: float) -> str:
         return "fewer, larger inputs or a faster place for the output would help"
     if phase == "pack":
         return "more cores would help, and .zst is the quickest compression"
-    return "nothing stands out, so it would take more cores, or less work for each record"
+    return "nothing stands out, so only more cores, or less work for each record, would help"
 
 
 def _combines(facts: Facts) -> bool:
