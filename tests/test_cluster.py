@@ -1,6 +1,7 @@
 """Jobs on a Dask cluster and on S3. One module, so that the tests share their servers."""
 
 import gzip
+import itertools
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import threading
+import time
 import traceback
 from collections import Counter
 from contextlib import closing, contextmanager
@@ -383,6 +385,19 @@ def test_a_worker_with_other_sources_is_named(cluster, add_worker, text, tmp_pat
     _, address = add_worker(PYTHONPATH=str(copy.parent))
     with pytest.raises(mr.Error, match=f"(?s)worker {address} has mapreduce .*install the driver"):
         mr.wordcount(text, cluster=cluster)
+
+
+def test_a_newcomer_without_mapreduce_is_named(cluster, add_worker, tmp_path):
+    (tmp_path / "mapreduce.py").write_text("raise ImportError('it is not installed')")
+    added = []
+
+    def items():
+        added.extend(add_worker(PYTHONPATH=str(tmp_path)))
+        yield from itertools.count()
+
+    with pytest.raises(mr.Error, match="cannot load mapreduce: it is not installed") as caught:
+        mr.run(mr.items(items()), lambda _: time.sleep(0.01), cluster=cluster)
+    assert f"the worker {added[1]} " in str(caught.value)
 
 
 def test_a_worker_that_sees_other_storage_is_named(cluster, add_worker, s3, bucket, text, tmp_path):

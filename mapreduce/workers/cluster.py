@@ -170,8 +170,9 @@ class OnCluster:
                 f"{getattr(task, 'source', task)}, the last {error.last_worker.address}\n"
                 "see their logs; if memory ran out, lower --memory"
             ) from None
-        except (ImportError, AttributeError, TypeError):
-            self._cluster.survey()  # names a newcomer that could not unpickle its task
+        except Exception:
+            if self._client.status == "running":
+                self._cluster.survey()  # names a newcomer that could not unpickle its task
             raise
         for outcome in outcomes:
             if isinstance(outcome, Error):
