@@ -339,14 +339,16 @@ def test_a_failure_names_its_worker_and_stops_the_other_tasks(cluster, tmp_path,
     assert [path for path in scratch.rglob("*") if path.is_file()] == []
 
 
-def test_tasks_end_when_the_driver_is_killed(cluster, text, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_tasks_end_with_their_driver(cluster, text, tmp_path, number):
     mapper = f"echo $PPID > {tmp_path}/pid.new; mv {tmp_path}/pid.new {tmp_path}/pid; sleep 100"
     command = [*MR, "stream", text, "--mapper", mapper, "-j1", "--cluster", cluster]
     with subprocess.Popen(command) as driver:
         try:
             until((tmp_path / "pid").exists)
         finally:
-            driver.kill()
+            driver.send_signal(number)
+    assert driver.returncode == (130 if number == signal.SIGINT else -number)
     until(partial(is_gone, int((tmp_path / "pid").read_text())), seconds=30)
 
 
@@ -360,11 +362,15 @@ def test_an_unreachable_scheduler(text):
     assert f"cannot reach a Dask scheduler at {address}" in done.stderr.decode()
 
 
-def test_a_scheduler_without_workers_and_one_that_dies(s3_server, text, tmp_path, monkeypatch):
+def test_a_cluster_that_is_empty_or_falls_apart(s3_server, text, tmp_path, monkeypatch):
     monkeypatch.setattr("mapreduce.workers.cluster._FIRST_WORKER_SECONDS", 0)
-    with closing(Dask(tmp_path, s3_server.environment)) as dask:
+    impatient = s3_server.environment | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
+    with closing(Dask(tmp_path, impatient)) as dask:
         with pytest.raises(mr.Error, match=f"no workers; start .*dask worker {dask.address}"):
             mr.wordcount(text, cluster=dask.address)
+        address = dask.add_worker().said(WORKER_AT)
+        with pytest.raises(mr.Error, match=f"workers kept dying on records 1 to 1.*{address}"):
+            mr.run(mr.items([1]), lambda _: os.kill(os.getppid(), 9), cluster=dask.address)
         dask.add_worker().said(WORKER_AT)
         scheduler = dask.processes[0].popen.pid
         with pytest.raises(mr.Error, match="lost touch with the Dask cluster"):
@@ -638,6 +644,16 @@ def test_a_signed_url_is_read_in_growing_ranges_and_never_shown(tmp_path):
                 mr.wordcount(signed(f"{host}/{source}"), output=output)
             said += traceback.format_exception(caught.value)
     assert "hunter2" not in "".join(said)
+
+
+def test_http_failures_are_told_apart(text):
+    with serving({}) as (host, _):
+        with pytest.raises(mr.Error, match="status 404"):
+            mr.wordcount(f"{host}/text")
+        with pytest.raises(mr.Error, match="kind of URL does not allow it"):
+            mr.wordcount(text, output=f"{host}/out")
+    with pytest.raises(mr.Error, match="Cannot connect"):
+        mr.wordcount(f"http://127.0.0.1:{closed_port()}/text")
 
 
 def test_a_server_that_ignores_ranges_is_refused():

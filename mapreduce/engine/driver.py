@@ -61,7 +61,9 @@ class Driver:
     ) -> list[Run]:
         """Merge neighbouring runs until one task can merge them all."""
         while len(merge_groups(runs, self.budget)) > 1:
-            groups = merge_groups(runs, self.budget, least=self.budget.workers)
+            # A group for each of many workers would leave too many runs, and need another pass.
+            least = min(self.budget.workers, self.budget.fan_in)
+            groups = merge_groups(runs, self.budget, least)
             runs = list(chain.from_iterable(self.run(merge or self._job.merge, groups, "merge")))
             self.keep_only(runs)
         return runs

@@ -115,9 +115,10 @@ class RemoteWriter:
 
 def check_writable(url: str) -> None:
     """Fail unless a file could be written at `url`. Nothing appears there."""
-    if _WILDCARD.search(shown(url).partition("://")[2].partition("/")[2]):
-        # fsspec would take the name for a glob when removing it, and remove other files too.
-        raise UsageError(f"cannot write {shown(url)}: a URL to write to cannot have *, ? or [")
+    with _reaching("write", url) as (_, path):
+        # fsspec would take such a name for a glob when removing it, and remove other files too.
+        if _WILDCARD.search(path):
+            raise UsageError(f"cannot write {shown(url)}: a URL to write to cannot have *, ? or [")
     draft = RemoteWriter(url, is_draft=True)
     try:
         draft.finish()
@@ -205,10 +206,15 @@ def _attempting(action: str, url: str) -> Iterator[None]:
 
 def _reason(error: Exception, url: str) -> str:
     """Say what went wrong, without the credentials that a library may have quoted."""
-    if isinstance(error, FileNotFoundError) and not isinstance(error.__cause__, OSError):
-        return "there is no such file or bucket; check the name"
-    cause = error.__cause__ or error if isinstance(error, FileNotFoundError) else error
-    reason = shown(str(cause)) if shown(url) == url and str(cause) else type(cause).__name__
+    if isinstance(error, NotImplementedError):
+        return "that kind of URL does not allow it"
+    if isinstance(error, FileNotFoundError):  # which fsspec makes of any failure over HTTP
+        if status := getattr(error.__cause__, "status", None):
+            return f"the server answers with status {status}"
+        if not isinstance(error.__cause__, OSError):
+            return "there is no such file or bucket; check the name"
+        error = error.__cause__
+    reason = shown(str(error)) if shown(url) == url and str(error) else type(error).__name__
     for name, value in os.environ.items():
         if _SECRET_VARIABLE.search(name) and len(value.strip()) >= 8:
             reason = reason.replace(value.strip(), f"${name}")

@@ -166,8 +166,8 @@ class OnCluster:
         except KilledWorker as error:
             task = next(t.task for future, t in self._running.items() if future.key == error.task)
             raise Error(
-                f"{error.allowed_failures + 1} Dask workers died in turn on "
-                f"{getattr(task, 'source', task)}, the last {error.last_worker.address}\n"
+                f"Dask workers kept dying on {getattr(task, 'source', task)}; "
+                f"the last was {error.last_worker.address}\n"
                 "see their logs; if memory ran out, lower --memory"
             ) from None
         except Exception:
