@@ -401,7 +401,7 @@ def test_a_newcomer_without_mapreduce_is_named(cluster, add_worker, tmp_path):
         added.extend(add_worker(PYTHONPATH=str(tmp_path)))
         yield from itertools.count()
 
-    with pytest.raises(mr.Error, match="cannot load mapreduce: .*not installed") as caught:
+    with pytest.raises(mr.Error, match=r"cannot load mapreduce: .*not installed") as caught:
         mr.run(mr.items(items()), lambda _: time.sleep(0.01), cluster=cluster)
     assert f"the worker {added[1]} " in str(caught.value)
 
