@@ -20,7 +20,7 @@ from mapreduce.jobs.result import Result, run_job
 from mapreduce.jobs.spelling import Spelling
 from mapreduce.kernels.forms import WordJsonl, WordTsv
 from mapreduce.kernels.records import Sink
-from mapreduce.kernels.words import NgramCounter, WordCounter
+from mapreduce.kernels.words import WordCounter
 from mapreduce.shuffle.runs import Run
 
 
@@ -111,6 +111,8 @@ class WordCount(Counting):
         if spelling.pattern is not None and not spelling.pattern.is_within_words:
             return _Matcher(WordCounter(memory, sink, None, True), spelling, self.ngrams)
         if self.ngrams > 1:
+            from mapreduce.kernels.ngrams import NgramCounter
+
             return NgramCounter(memory, sink, spelling, self.ngrams, bench.budget.record)
         return WordCounter(memory, sink, spelling, spelling.whole_lines)
 

@@ -42,8 +42,9 @@ class BlockWriter(Sink):
     @exceptval(-1)
     def add(self, record: RecordPtr) -> Done:
         most: Size = LONG_HEADER + record.key_size + record.value_size
-        written: Size = write_record(self.block.extend(most), record)
-        self.block.size -= most - written
+        if self.block.size + most + PADDING > self.block.capacity:
+            self.block.reserve(most)
+        self.block.size += write_record(self.block.data + self.block.size, record)
         if self.block.size >= self.block_size:
             self.flush()
 

@@ -52,7 +52,7 @@ class HotKeys:
             self.seen = self.missed = 0
 
     def _sift(self, text: Ptr, spans: Spans, count: Size) -> Size:
-        """Count the keys that are here, move the others to the front, and say how many those are."""
+        """Count the keys that are here, move the others to the front, and return their number."""
         key: Item
         index: Size
         missed: Size = 0

@@ -7,6 +7,7 @@ cdef Ptr start_of(object view) except? NULL
 cdef class Buffer:
     cdef Ptr data
     cdef Size size, capacity
+    cdef Done reserve(self, Size size) except -1
     cdef Ptr extend(self, Size size) except NULL
     cdef Done append(self, Ptr data, Size size) except -1
     cdef Done append_byte(self, u8 byte) except -1

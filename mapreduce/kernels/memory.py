@@ -49,13 +49,13 @@ class Buffer:
     capacity: Size
 
     def __cinit__(self) -> None:
-        self.extend(0)
+        self.reserve(0)
 
     def __dealloc__(self) -> None:
         free(self.data)
 
-    def extend(self, size: Size) -> Ptr:
-        """Grow by `size` bytes, and return where they start."""
+    def reserve(self, size: Size) -> Done:
+        """Make room for `size` more bytes. Hot loops then write them without a call."""
         needed: Size = self.size + size + PADDING
         if needed > self.capacity:
             capacity: Size = max(needed, self.capacity + self.capacity // 2)
@@ -63,6 +63,10 @@ class Buffer:
             if not grown:
                 raise MemoryError
             self.data, self.capacity = grown, capacity
+
+    def extend(self, size: Size) -> Ptr:
+        """Grow by `size` bytes, and return where they start."""
+        self.reserve(size)
         self.size += size
         return self.data + self.size - size
 

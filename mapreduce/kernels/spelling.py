@@ -65,8 +65,7 @@ class Speller:
                 out.append_byte(end)
             return 0
         start: Size = out.size
-        out.extend(size + 1)
-        out.size = start
+        out.reserve(size + 1)
         for index in range(size):
             character: u8 = self.spelled[word[index]]
             if character == BETWEEN_WORDS:

@@ -5,12 +5,14 @@ from cython import NULL, address, declare
 from cython.cimports.mapreduce.kernels.machine import Done, Number, Ptr, Size, Spans, u8
 from cython.cimports.mapreduce.kernels.records import Record, Sink
 from cython.cimports.mapreduce.kernels.table import ADD_REAL, Items, Table
-from cython.cimports.mapreduce.kernels.values import write_real, write_whole
+from cython.cimports.mapreduce.kernels.values import INT32, write_real, write_whole
 
 # Past this many slots the table is out of the CPU's cache, and grows only if keys repeat.
 CACHED_SLOTS = declare(cython.const[Size], 1 << 19)
 # A bypass lasts for this many times the keys that the table held, so trying again costs little.
 BYPASS_ROUNDS = declare(cython.const[Size], 32)
+# Small numbers, encoded. A wide load of a byte that has only just been stored would stall.
+SMALL = declare(u8[256], list(range(256)))
 
 
 class Tally:
@@ -75,6 +77,8 @@ class Tally:
         record.key, record.key_size, record.value = key, size, value
         if self.table.operation >= ADD_REAL:
             record.value_size = write_real(value, number.real)
+        elif 0 <= number.whole < INT32:
+            record.value, record.value_size = SMALL + number.whole, 1
         else:
             record.value_size = write_whole(value, number.whole)
         self.sink.add(address(record))
