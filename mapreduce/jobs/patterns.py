@@ -1,6 +1,7 @@
 """What can be told of a `--pattern` from its text, to spare it most of its work."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import regex
@@ -26,11 +27,11 @@ class Pattern(NamedTuple):
     # It is one class of characters, repeated, so the kernels can match it by a table.
     is_one_class: bool
 
-    def find(self, text: str) -> list[str]:
-        """Return the whole matches that are not empty."""
-        if self.compiled.groups:
-            return [match[0] for match in self.compiled.finditer(text) if match[0]]
-        return list(filter(None, self.compiled.findall(text)))
+    def find(self, text: str, lazily: bool) -> Iterator[str]:
+        """Yield the whole matches that are not empty."""
+        if lazily or self.compiled.groups:
+            return filter(None, (match[0] for match in self.compiled.finditer(text)))
+        return filter(None, self.compiled.findall(text))
 
 
 def analyse(pattern: str) -> Pattern:

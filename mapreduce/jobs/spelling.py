@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from itertools import filterfalse
 
 from mapreduce.errors import BadWord, UsageError
 
 _MOST_MARKS = 1000  # normalising is quadratic in a run of combining marks
+_MOST_LISTED = 1 << 16  # the words of a longer text might not fit the budget as a list
 _JAMO = range(0x1100, 0x1200)  # Hangul's letters, which compose though they are not marks
 _RARE_SCRIPTS = range(0x10000, 0x1F000)  # some of their letters do too
 
@@ -42,23 +43,26 @@ class Spelling:
             raise BadWord(f"over {_MOST_MARKS:,} combining marks in a row; pass --no-normalize")
         return unicodedata.normalize("NFC", text)
 
-    def words_in(self, token: bytes) -> list[str]:
+    def words_in(self, token: bytes) -> Iterable[str]:
         """Return the words in a line, or in a stretch of one between spaces."""
         try:
             words = self.split(token.decode("utf-8", self.errors))
         except UnicodeDecodeError:
             raise BadWord("the text is not valid UTF-8") from None
-        return [word for word in words if word not in self.stopwords] if self.stopwords else words
+        return filterfalse(self.stopwords.__contains__, words) if self.stopwords else words
 
-    def split(self, text: str) -> list[str]:
+    def split(self, text: str) -> Iterable[str]:
         text = self.spell(text)
+        is_long = len(text) > _MOST_LISTED
         if self.pattern is not None:
-            return self.pattern.find(text)
-        return [text] if self.whole_lines else text.split()
+            return self.pattern.find(text, lazily=is_long)
+        if self.whole_lines:
+            return [text]
+        return (match[0] for match in re.finditer(r"\S+", text)) if is_long else text.split()
 
     def leaves_alone(self, character: str) -> bool:
         """Say whether a word of only such characters is sure to be counted as it is."""
-        if self.split(character) != [character]:
+        if list(self.split(character)) != [character]:
             return False
         code = ord(character)
         may_compose = unicodedata.category(character)[0] == "M" or code in _JAMO

@@ -109,7 +109,9 @@ class WordCount(Counting):
     def _counter(self, bench: Bench, sink: Sink) -> Any:
         memory, spelling = bench.budget.table, self.spelling
         if spelling.pattern is not None and not spelling.pattern.is_within_words:
-            return _Matcher(WordCounter(memory, sink, None, True), spelling, self.ngrams)
+            from mapreduce.jobs.matching import Matcher
+
+            return Matcher(WordCounter(memory, sink, None, True), spelling, self.ngrams)
         if self.ngrams > 1:
             from mapreduce.kernels.ngrams import NgramCounter
 
@@ -131,21 +133,3 @@ class WordCount(Counting):
 
     def show_key(self, key: bytes) -> object:
         return key.decode()
-
-
-class _Matcher:
-    """Finds a pattern's words line by line, and hands them to a counter of lines."""
-
-    def __init__(self, counter: WordCounter, spelling: Spelling, length: int) -> None:
-        self._spelling, self._length, self._counter = spelling, length, counter
-        self.end_line, self.finish = counter.end_line, counter.finish
-
-    def feed(self, text: memoryview | bytes) -> None:
-        found: list[str] = []
-        for line in bytes(text).splitlines():
-            words = self._spelling.words_in(line)
-            if self._length > 1:
-                starts = range(len(words) - self._length + 1)
-                words = [" ".join(words[start : start + self._length]) for start in starts]
-            found += words
-        self._counter.feed("\n".join(found).encode())

@@ -32,7 +32,7 @@ class Speller:
         self.asks_always = self.has_pattern and not rules.pattern.is_one_class
         self.only_normalizes = not (self.has_pattern or self.lower or rules.stopwords)
         for code in range(128):
-            words = rules.split(chr(code))
+            words = list(rules.split(chr(code)))
             self.spelled[code] = ord(words[0]) if words else BETWEEN_WORDS
         self.stopwords = frozenset([word.encode() for word in rules.stopwords if word])
         self.longest_stopword = max(map(len, self.stopwords), default=0)
