@@ -57,6 +57,11 @@ def resident_memory() -> int:
     return int(_words("/proc/self", "statm")[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def threads() -> int | None:
+    """Return how many threads this process has, native ones too, if the system tells."""
+    return _figure(_words("/proc/self", "status"), "Threads:") or None
+
+
 def is_in_memory(folder: str) -> bool:
     """Say whether the files in `folder` take up RAM instead of disk."""
     device = os.stat(folder).st_dev

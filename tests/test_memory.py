@@ -38,6 +38,18 @@ def test_compressed_input(tmp_path):
     few._replace(command=[*few.command[:-200], "text.gz"]).run(LEAST)
 
 
+@pytest.mark.parametrize(
+    ("space", "options", "word"),
+    [(" ", ["--pattern=(?i)ab", "--ngrams=2"], "ab ab"), (",", [r"--pattern=\w+\b"], "ab")],
+    ids=["in a line", "between spaces"],
+)
+def test_a_million_matches_in_one_record(tmp_path, space, options, word):
+    matches = 1_300_000
+    count = workloads.listed_words(tmp_path, [f"ab{space}".encode() * matches])
+    count.answer.write_text(f"{word}\t{matches - word.count(' ')}\n")
+    count._replace(command=[*count.command, *options]).run(LEAST)
+
+
 @pytest.mark.parametrize("job", ["count", "python_sum", "group"])
 def test_python_jobs(ids, job):
     workloads.in_python(job, ids).run(LEAST)

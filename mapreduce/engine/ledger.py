@@ -79,9 +79,13 @@ class Ledger:
         """Return the job's memory, supposing that the stage's largest tasks peaked at once."""
         self._memories = nlargest(self._workers, [*self._memories, memory])
         driver = machine.resident_memory() if self._workers else memory
-        total = driver - self._callers_memory + sum(self._memories)
+        total = self._own(driver) + sum(self._memories)
         self._peak_memory = max(self._peak_memory, total)
         return total
+
+    def _own(self, memory: int) -> int:
+        """Return the job's share of the driver's memory. The caller may have freed some since."""
+        return max(memory - self._callers_memory, min(memory, INTERPRETER))
 
     def _enter(self, task: Task, worker: str, began: float, *details: Any) -> None:
         if self.keeps_entries:
@@ -102,7 +106,7 @@ class Ledger:
             "skipped_records": sum(skips.count for skips in self.skips.values()),
             "workers": budget.workers,
             "memory": budget.total,
-            "peak_memory": self._peak_memory or machine.resident_memory() - self._callers_memory,
+            "peak_memory": self._peak_memory or self._own(machine.resident_memory()),
             "seconds": round(time.perf_counter() - self._began, 4),
             "counters": dict(sorted(self.counters.items())),
             **self.notes,

@@ -26,12 +26,13 @@ class Pool:
         self._busy: dict[Worker, Ticket] = {}
 
     def submit(self, ticket: Ticket) -> None:
+        has_user_code = self._sender.parcel.has_user_code
         worker = _pop_alive(self._idle)
         is_new = worker is None
-        worker = worker or _pop_alive(self._spare) or Worker()
+        worker = worker or _pop_alive(self._spare) or Worker(may_fork=not has_user_code)
         self._busy[worker] = ticket
         if is_new:
-            worker.has_run_user_code |= self._sender.parcel.has_user_code
+            worker.has_run_user_code |= has_user_code
             worker.send("job", self._sender.parcel, self._prints_to_stderr)
         worker.send("task", ticket.task, self._sender.late_classes())
 
@@ -63,6 +64,8 @@ class Pool:
         for worker in self._busy:
             worker.kill()
         idle = [worker for worker in self._idle if worker not in self._busy]
+        Worker.stop_all([worker for worker in idle if worker.is_fork])
+        idle = [worker for worker in idle if not worker.is_fork]
         for worker in idle:
             worker.send("end")
         with _warm_lock:

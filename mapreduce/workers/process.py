@@ -3,20 +3,16 @@
 import os
 import select
 import signal
-import subprocess
 import sys
 import time
 import weakref
 from contextlib import ExitStack, suppress
 
 from mapreduce.storage.local import attempting, widen_pipe
+from mapreduce.workers import starting
 from mapreduce.workers.channel import Channel
 from mapreduce.workers.executor import Death, worker_name
 
-_PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[4:]; "
-    "from mapreduce.workers.serve import main; main(*map(int, sys.argv[1:4]))"
-)
 _EXIT_SECONDS = 0.5
 _all: "weakref.WeakSet[Worker]" = weakref.WeakSet()
 
@@ -32,10 +28,11 @@ def surroundings() -> object:
 
 
 class Worker:
-    """A fresh interpreter in a process group of its own, so that what it starts ends with it."""
+    """What it starts ends with it."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_fork: bool = False) -> None:
         self.has_run_user_code = False
+        self.is_fork = may_fork and starting.can_fork()
         with attempting("start", "a worker"), ExitStack() as theirs, ExitStack() as ours:
             (tasks, outgoing), (incoming, replies), (lifeline, self._lifeline) = (
                 _pipe(theirs, ours),
@@ -43,15 +40,8 @@ class Worker:
                 _pipe(theirs, ours),
             )
             widen_pipe(outgoing)
-            descriptors = (tasks, replies, lifeline)
-            flags = ["-O"] * sys.flags.optimize
-            self._process = subprocess.Popen(
-                [sys.executable, *flags, "-c", _PROGRAM, *map(str, (*descriptors, *sys.path))],
-                stdin=subprocess.DEVNULL,
-                pass_fds=descriptors,
-                process_group=0,
-                env=os.environ | {"PYTHONHASHSEED": "0"},
-            )
+            start = starting.Fork if self.is_fork else starting.fresh
+            self._process: starting.Process = start((tasks, replies, lifeline))
             ours.pop_all()
         self.channel = Channel(incoming, outgoing)
         _all.add(self)
@@ -71,11 +61,14 @@ class Worker:
         )
 
     def kill(self) -> int:
+        self._strike()
+        self.disown()
+        return self._process.wait()
+
+    def _strike(self) -> None:
         if self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        self.disown()
-        return self._process.wait()
 
     @staticmethod
     def stop_all(workers: "list[Worker]") -> None:
@@ -86,6 +79,8 @@ class Worker:
         deadline = time.monotonic() + _EXIT_SECONDS
         for worker in exiting:
             readable([worker], max(deadline - time.monotonic(), 0))
+        for worker in workers:
+            worker._strike()  # all at once, since each takes a while to free its memory
         for worker in workers:
             worker.kill()
 

@@ -1,0 +1,90 @@
+"""The two ways to start a worker: as a fresh interpreter, or as a copy of the driver.
+
+Either has a process group of its own, no stdin, and of the driver's other files only its pipes.
+"""
+
+import gc
+import os
+import signal
+import sys
+from itertools import pairwise
+from typing import NoReturn, Protocol
+
+from mapreduce import machine
+from mapreduce.budget import INTERPRETER
+
+Pipes = tuple[int, int, int]  # the arguments of `serve.main`
+
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[4:]; "
+    "from mapreduce.workers.serve import main; main(*map(int, sys.argv[1:4]))"
+)
+
+
+class Process(Protocol):
+    pid: int
+    returncode: int | None
+
+    def wait(self) -> int: ...
+
+
+def fresh(pipes: Pipes) -> Process:
+    import subprocess
+
+    flags = ["-O"] * sys.flags.optimize
+    return subprocess.Popen(
+        [sys.executable, *flags, "-c", _PROGRAM, *map(str, (*pipes, *sys.path))],
+        stdin=subprocess.DEVNULL,
+        pass_fds=pipes,
+        process_group=0,
+        env=os.environ | {"PYTHONHASHSEED": "0"},
+    )
+
+
+def can_fork() -> bool:
+    """Say whether this process has one thread, and holds little besides the engine."""
+    return machine.threads() == 1 and machine.resident_memory() < 2 * INTERPRETER
+
+
+class Fork:
+    """It is ready at once, but lacks the fixed hash seed that the user's code is promised."""
+
+    def __init__(self, pipes: Pipes) -> None:
+        self.returncode: int | None = None
+        # A handler that ran in the child would unwind the driver's stack there.
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            self.pid = os.fork()
+            if not self.pid:
+                _become_worker(pipes)
+            os.setpgid(self.pid, self.pid)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+    def wait(self) -> int:
+        if self.returncode is None:
+            try:
+                self.returncode = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+            except ChildProcessError:  # the program ignores SIGCHLD
+                self.returncode = 0
+        return self.returncode
+
+
+def _become_worker(pipes: Pipes) -> NoReturn:
+    try:
+        gc.freeze()  # so that none of the driver's objects is finalised here
+        os.setpgid(0, 0)
+        for number in signal.valid_signals():
+            if callable(signal.getsignal(number)):
+                signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for kept, following in pairwise([2, *sorted(pipes), os.sysconf("SC_OPEN_MAX")]):
+            os.closerange(kept + 1, following)
+        # What the driver has yet to flush is its own to write.
+        sys.stdout = sys.stderr = open(2, "w", errors="backslashreplace")  # noqa: SIM115
+        from mapreduce.workers import serve
+
+        serve.main(*pipes)
+    finally:
+        os._exit(1)
