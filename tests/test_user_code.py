@@ -137,6 +137,16 @@ def test_warm_workers_follow_the_folder_and_the_environment(script):
     """) == ["(False, None)", "(False, 'on')", "(True, 'on')"]
 
 
+def test_a_job_leaves_no_folder_or_environment_to_the_next(script):
+    assert script("""
+        import os
+        def stray(_): os.environ["MODE"] = "on"; os.chdir("/"); return os.getpid()
+        def place(_): return os.getcwd(), os.environ.get("MODE"), os.getpid()
+        (worker,) = each(stray)
+        print(each(place) == [(os.getcwd(), None, worker)])
+    """) == ["True"]
+
+
 def test_a_helper_modules_data_is_as_the_driver_has_it(write, script):
     write("units.py", "SCALE = 1")
     write(

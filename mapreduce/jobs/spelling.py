@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import filterfalse
 
-from mapreduce.errors import BadWord, UsageError
+from mapreduce.errors import BadWord
 
 _MOST_MARKS = 1000  # normalising is quadratic in a run of combining marks
 _MOST_LISTED = 1 << 16  # the words of a longer text might not fit the budget as a list

@@ -12,7 +12,7 @@ from cython import address, declare
 from cython.cimports.libc.math import isnan
 from cython.cimports.libc.stdint import INT64_MAX, INT64_MIN
 from cython.cimports.mapreduce.kernels.keys import key_size, write_key
-from cython.cimports.mapreduce.kernels.machine import Done, Flag, Ptr, Size, Span, f64, i64
+from cython.cimports.mapreduce.kernels.machine import Done, Flag, Number, Ptr, Size, Span, f64, i64
 from cython.cimports.mapreduce.kernels.memory import Buffer
 from cython.cimports.mapreduce.kernels.records import Record, Sink
 from cython.cimports.mapreduce.kernels.table import (
@@ -35,7 +35,10 @@ BATCH_BYTES = declare(cython.const[Size], 1 << 15)
 
 class Emitter:
     keys: Buffer  # of the pending batch, and then of the record being emitted
+    spans: Span[512]
+    numbers: Number[512]
     pending: Size
+    sort_key: Any
     headroom: i64  # how much more can be added before some sum in the table might overflow
 
     def __init__(

@@ -4,6 +4,7 @@ import cython
 from cython import NULL, address, cast, cclass, cfunc, exceptval, final, inline, sizeof
 from cython.cimports.mapreduce.kernels.machine import Done, Flag, Size, u64
 from cython.cimports.mapreduce.kernels.memory import Buffer
+from cython.cimports.mapreduce.kernels.merge import Player
 from cython.cimports.mapreduce.kernels.records import (
     KEY_GOES_ON,
     NO_PREFIX,
@@ -12,8 +13,6 @@ from cython.cimports.mapreduce.kernels.records import (
     Stream,
     compare_keys,
 )
-
-Player = cython.struct(prefix=u64, stream=u64)  # a stream, with the prefix of its current record
 
 
 @final

@@ -24,6 +24,7 @@ class Speller:
     """Applies `rules`, a `jobs.spelling.Spelling`."""
 
     spelled: u8[128]  # what each ASCII character becomes
+    stopword_hints: u8[4096]
     verdicts: Buffer  # by code point, filled in as characters turn up
 
     def __init__(self, rules: Any) -> None:

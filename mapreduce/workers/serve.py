@@ -51,6 +51,9 @@ class _Server:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._stdout = os.dup(1)
+        self._folder, self._environment = ".", dict(os.environ)
+        with suppress(OSError):
+            self._folder = os.getcwd()
         self._parcel: Parcel | None = None
         self._receiver: Receiver | None = None
         self._freshness: Any = None
@@ -113,3 +116,12 @@ class _Server:
         self._parcel = self._receiver = None
         if had_user_code:
             gc.collect()
+            self._restore()
+
+    def _restore(self) -> None:
+        """Undo what the user's code did to the folder and environment that the next job expects."""
+        for name in os.environ.keys() - self._environment:
+            del os.environ[name]
+        os.environ.update(self._environment)
+        with suppress(OSError):  # if it is gone, the driver has moved too and wants new workers
+            os.chdir(self._folder)
