@@ -6,7 +6,7 @@ mask; and the bits where the mask changes are the edges of words. Only ASCII sep
 """
 
 import cython
-from cython import address, cast, cfunc, declare, exceptval, inline
+from cython import NULL, address, cast, cfunc, declare, exceptval, inline
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.mapreduce.kernels.machine import (
     TOP_BIT,
@@ -14,6 +14,7 @@ from cython.cimports.mapreduce.kernels.machine import (
     Flag,
     Ptr,
     Size,
+    Span,
     Spans,
     prefetch,
     trailing_zeros,
@@ -22,17 +23,25 @@ from cython.cimports.mapreduce.kernels.machine import (
     u64,
 )
 from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
-from cython.cimports.mapreduce.kernels.table import BATCH
+from cython.cimports.mapreduce.kernels.table import BATCH, SHAPES, SHORT, Item, Items, Shape
+from cython.cimports.mapreduce.kernels.tokenise import HOT_BITS, Scan
 
 BLOCK = declare(cython.const[Size], 64)
 OVERREAD = declare(cython.const[Size], 80)  # a block, and then a wide load of a token
 # The CPU's own prefetcher stops at each page, and while tokens are being counted.
 READ_AHEAD = declare(cython.const[Size], 4096)
 GATHER = declare(cython.const[u64], 0x0102040810204080)  # moves bit 0 of 8 bytes to the top byte
+OWN_SHAPES = declare(Shape[17], SHAPES)  # another module's are an indirection away
 
 
 class Tokeniser:
-    """Hands the tokens of each window to `take`, in order and in batches."""
+    """Hands the tokens of each window to `take`, in order and in batches.
+
+    If a subclass sets `hot`, the tokens that are found in that table are counted there instead.
+    """
+
+    hot: Items
+    seed: u64
 
     def __init__(self, lines: Flag) -> None:
         self.lines, self.tail = lines, Buffer()
@@ -56,24 +65,78 @@ class Tokeniser:
         self._scan(self.tail.data, size - body)
 
     def _scan(self, text: Ptr, size: Size) -> Done:
-        edges: u32[2 * 512 + 16]  # a start, its end, the next start, ...
-        count: Size = 0
-        carry: u64 = 0
-        at: Size = 0
-        lines: Flag = self.lines
-        while at <= size:
-            prefetch(text + at + READ_AHEAD)
-            inside: u64 = _classify(text + at, True) if lines else _classify(text + at, False)
-            if size - at < BLOCK:
-                inside &= (cast(u64, 1) << size - at) - 1
-            count += _list_bits(inside ^ (inside << 1 | carry), at, edges + count)
-            carry = inside >> 63
-            at += BLOCK
-            if count > 2 * BATCH - BLOCK or at > size:
-                self.take(text, cast(Spans, address(edges[0])), count // 2)
-                if carry:
-                    edges[0] = edges[count - 1]
-                count = carry
+        spans: Span[512]
+        scan: Scan = Scan(text, size, 0, 0, 0)
+        while scan.at <= size:
+            # Each call has constants in place of two flags, and so is compiled by itself.
+            if self.hot == NULL:
+                count: Size = _fill(address(scan), spans, self.lines, NULL, 0)
+            elif self.lines:
+                count = _fill(address(scan), spans, True, self.hot, self.seed)
+            else:
+                count = _fill(address(scan), spans, False, self.hot, self.seed)
+            self.take(text, spans, count)
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _fill(scan: cython.pointer[Scan], spans: Spans, lines: Flag, hot: Items, seed: u64) -> Size:
+    """Scan on until `spans` is nearly full or the text ends, and return how many there are."""
+    text: Ptr = scan.text
+    size: Size = scan.size
+    at: Size = scan.at
+    start: Size = scan.start
+    carry: u64 = scan.carry
+    span: Spans = spans
+    while at <= size and span - spans <= BATCH - BLOCK // 2:
+        prefetch(text + at + READ_AHEAD)
+        inside: u64 = _classify(text + at, lines)
+        if size - at < BLOCK:
+            inside &= (cast(u64, 1) << size - at) - 1
+        starts: u64 = inside & ~(inside << 1 | carry)
+        ends: u64 = ~inside & (inside << 1 | carry)
+        start = start if carry else at + _first(starts)
+        starts &= starts - (1 - carry)
+        while ends:
+            end: Size = at + cast(u32, trailing_zeros(ends))
+            span[0] = Span(start, end)
+            span += _misses(hot, seed, text + start, end - start) if hot else 1
+            start = at + _first(starts)
+            starts &= starts - 1
+            ends &= ends - 1
+        carry = inside >> 63
+        at += BLOCK
+    scan.at, scan.start, scan.carry = at, start, carry
+    return span - spans
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _first(bits: u64) -> u32:
+    return trailing_zeros(bits | TOP_BIT)
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _misses(hot: Items, seed: u64, token: Ptr, size: Size) -> Size:
+    """Count a token if it is in its place. Return 1 if it is not."""
+    key: Item
+    item: Items = hot + hot_place(token, size, seed, address(key))
+    misses: Size = (item.low ^ key.low) | (item.high ^ key.high) != 0
+    item.number.whole += 1 - misses
+    return misses
+
+
+def hot_place(token: Ptr, size: Size, seed: u64, key: Items) -> Size:
+    """Lay a token out as a table's item, a long one so that it matches none. Return its place."""
+    words: u64[2]
+    memcpy(words, token, 16)
+    shape = address(OWN_SHAPES[min(size, SHORT + 1)])
+    key.low, key.high = words[0] & shape.low, words[1] & shape.high | shape.mark
+    return (key.low + 9 * key.high) * seed >> 64 - HOT_BITS
 
 
 @cfunc
@@ -101,33 +164,3 @@ def _classify(block: Ptr, lines: Flag) -> u64:
         memcpy(address(eight), flags + 8 * index, 8)
         mask |= eight * GATHER >> 56 << 8 * index
     return mask
-
-
-@cfunc
-@inline
-@exceptval(check=False)
-def _list_bits(bits: u64, base: u32, into: cython.pointer[u32]) -> Size:
-    """Write the positions of the set bits, and count them.
-
-    Writing eight at a time, needed or not, leaves few branches to mispredict.
-    """
-    index: Size
-    count: Size = _count_bits(bits)
-    while bits:
-        for index in range(8):
-            into[index] = base + trailing_zeros(bits | TOP_BIT)
-            bits &= bits - 1
-        into += 8
-    return count
-
-
-@cfunc
-@inline
-@exceptval(check=False)
-def _count_bits(bits: u64) -> Size:
-    # In a portable x86 build the builtin is a library call, which costs more than this.
-    bits -= bits >> 1 & cast(u64, 0x5555555555555555)
-    bits = (bits & cast(u64, 0x3333333333333333)) + (bits >> 2 & cast(u64, 0x3333333333333333))
-    return (bits + (bits >> 4) & cast(u64, 0x0F0F0F0F0F0F0F0F)) * cast(
-        u64, 0x0101010101010101
-    ) >> 56

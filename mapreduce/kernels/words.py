@@ -5,13 +5,12 @@ from typing import Any
 import cython
 from cython import cast, cclass, cfunc, declare, exceptval, final
 from cython.cimports.libc.string import memchr
-from cython.cimports.mapreduce.kernels.hot import HotKeys
-from cython.cimports.mapreduce.kernels.machine import Done, Flag, Number, Ptr, Size, Spans
+from cython.cimports.mapreduce.kernels.hot import HotCounter
+from cython.cimports.mapreduce.kernels.machine import Done, Flag, Number, Ptr, Size
 from cython.cimports.mapreduce.kernels.memory import Buffer
 from cython.cimports.mapreduce.kernels.records import Sink
 from cython.cimports.mapreduce.kernels.spelling import Speller
 from cython.cimports.mapreduce.kernels.tally import Tally
-from cython.cimports.mapreduce.kernels.tokenise import Tokeniser
 
 LINE_END = declare(cython.const[cython.uchar], 10)
 
@@ -45,23 +44,12 @@ class _SpellingTally(Tally):
 
 @final
 @cclass
-class WordCounter(Tokeniser):
+class WordCounter(HotCounter):
     """Counts words, or whole lines, spelled by `rules`, or as they are if there are none."""
 
-    counts: HotKeys
-
     def __init__(self, memory: Size, sink: Sink, rules: Any, lines: Flag) -> None:
-        Tokeniser.__init__(self, lines)
         tally = Tally(memory, sink) if rules is None else _SpellingTally(memory, sink, rules)
-        self.counts = HotKeys(tally)
-
-    @cfunc
-    @exceptval(-1)
-    def take(self, text: Ptr, spans: Spans, count: Size) -> Done:
-        self.counts.add(text, spans, count)
+        HotCounter.__init__(self, tally, lines)
 
     def end_line(self) -> None:
         """Say that the next window does not continue the last one's line."""
-
-    def finish(self) -> None:
-        self.counts.drain()
