@@ -1,5 +1,7 @@
 """Compiles the kernels; everything else about the package is in pyproject.toml."""
 
+import compileall
+import multiprocessing
 import os
 import runpy
 from pathlib import Path
@@ -18,6 +20,8 @@ DIRECTIVES = {
     "cdivision": True,
     "binding": False,
 }
+# Elsewhere, Cython's helper processes would run this file again.
+THREADS = os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0
 # The loops need -O3 to be vectorised, but a level that the builder asks for wins.
 FLAGS = [] if "-O" in os.environ.get("CFLAGS", "") else ["-O3", "-g0"]
 
@@ -30,6 +34,8 @@ class BuildKernels(build_ext):
         super().run()
         built = Path(self.get_ext_fullpath(self.extensions[0].name)).parent
         (built / stamp["NAME"]).write_text(stamp["fingerprint"](KERNELS))
+        if self.inplace:  # as pip does for any other install; each worker would do it again
+            compileall.compile_dir("mapreduce", quiet=1)
 
 
 extensions = [
@@ -41,6 +47,8 @@ extensions = [
     for source in sorted(KERNELS.glob("[!_]*.py"))
 ]
 setup(
-    ext_modules=cythonize(extensions, build_dir="build", compiler_directives=DIRECTIVES),
+    ext_modules=cythonize(
+        extensions, build_dir="build", nthreads=THREADS, compiler_directives=DIRECTIVES
+    ),
     cmdclass={"build_ext": BuildKernels},
 )

@@ -25,6 +25,7 @@ class Budget(NamedTuple):
     record: int  # the largest word, line or record
     window: int = MIB  # text that is tokenised at a time; an eighth of it if it becomes objects
     block: int = 64 * KIB
+    load: int = 24 * MIB  # the records that a collector first sorts at a time
     fan_in: int = 128
     piece: int = 4 * MIB  # the unit in which output is stored and input is handed out
     task: int = 256 * MIB  # the most work that the death of a worker should cost

@@ -27,7 +27,9 @@ def spill(keys, folder, capacity=2000, block=32, compress=False):
     runs = []
     with ExitStack() as stack:
         file = stack.enter_context(BlockFile(str(folder), compress))
-        sink = Collector(capacity, MIB, lambda load, _: runs.extend(write_run(load, file, block)))
+        sink = Collector(
+            capacity, MIB, MIB, lambda load, _: runs.extend(write_run(load, file, block))
+        )
         collect_lines(b"".join(b"%s\t%d\n" % (key, i) for i, key in enumerate(keys)), 1, sink)
         sink.flush()
     return runs

@@ -1,5 +1,6 @@
 """Loads the functions of `mr run JOB.py`."""
 
+import gc
 import os
 import runpy
 import sys
@@ -20,6 +21,7 @@ def load(path: str) -> dict[str, Any]:
     if not os.path.isfile(path):
         raise Error(f"cannot read the job {path}: no such file")
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
+    gc.enable()
     try:
         with redirect_stdout(sys.stderr):  # stdout is for the job's output
             names = runpy.run_path(path, run_name="__job__")

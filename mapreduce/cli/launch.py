@@ -1,5 +1,6 @@
 """From a command's options to a finished job."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -32,6 +33,8 @@ def launch(
     show: Callable[[Outcome], None] | None = None,
 ) -> None:
     """Run a job. Its records go to `show` if there is one, else to the output or stdout."""
+    gc.freeze()  # what has been imported need not be searched for garbage, now or at exit
+    gc.enable()
     is_quiet, stats, output = given.pop("quiet"), given.pop("stats"), given.pop("output")
     if output is None and not show:
         output = "-"

@@ -91,7 +91,7 @@ class Driver:
 
     def keep_only(self, live: Iterable[Run | Piece]) -> None:
         """Free the scratch files that nothing in `live`, and nothing held, lies in."""
-        self._session.scratch.keep_only(self.held | {item.path for item in live})
+        self._session.keep_only(self.held | {item.path for item in live})
 
     def _stage(
         self, step: Step[S, T], sources: Iterator[tuple[S, Any]], phase: str, size: int | None
@@ -121,7 +121,7 @@ class Driver:
         shares_memory = (
             isinstance(source, Stretch) and session.plans[source.input].has_large_windows
         )
-        return Task(step.__name__, number, source, session.should_compress(), shares_memory)
+        return Task(step.__name__, number, source, session.is_large(), shares_memory)
 
     def _free_spools(self, source: object) -> None:
         if isinstance(source, Stretch):

@@ -55,7 +55,7 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
             session.progress.begin("write", None)
             written = 0
             if target:  # the runs make room for the output
-                session.scratch.keep_only({piece.path for piece in chain(*chain(*outputs))})
+                session.keep_only({piece.path for piece in chain(*chain(*outputs))})
                 written = driver.write(outputs, target)
         finally:
             interrupts.hold()
@@ -73,8 +73,7 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
         _describe(stats_file, lambda: _as_json(stats))
         _describe(report_file, lambda: _as_report(job, stats, ledger))
         undo.close()
-        if options.keeps_records:
-            session.scratch.keep_only({piece.path for piece in pieces})
+        session.keep_only({piece.path for piece in pieces if options.keeps_records})
         if interrupts.received or not options.keeps_records:  # nobody will get a `Result`
             session.scratch.close()
         return outcome

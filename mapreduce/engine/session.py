@@ -1,11 +1,11 @@
 """What a running job holds: its plans, budget, scratch folder and workers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from typing import Any
 
-from mapreduce import budget
+from mapreduce import budget, machine
 from mapreduce.engine.job import Job
 from mapreduce.engine.ledger import Ledger
 from mapreduce.engine.progress import Progress
@@ -22,6 +22,7 @@ from mapreduce.storage.store import InputFile, is_url
 from mapreduce.workers.classes import ClassTable
 from mapreduce.workers.executor import Executor, InProcess
 
+_SLOW_TO_FREE = 64 * MIB
 _REMOTE_LIBRARIES = 96 * MIB  # a storage client, with what it reads ahead and has yet to upload
 
 
@@ -58,10 +59,15 @@ class Session:
         """Say whether a task can cheaply take its input in small handfuls, from here and there."""
         return self.executor.is_local and not self._reads_urls
 
-    def should_compress(self) -> bool:
+    def is_large(self) -> bool:
         """Say whether scratch is likely to reach a disk or a network, where LZ4 pays."""
         size = max(self._input_cost, self.ledger.input_bytes)
         return size > self.budget.uncompressed or not self.executor.is_local
+
+    def keep_only(self, paths: Collection[str]) -> None:
+        """Free all other scratch files. Large ones take long enough to be worth every core."""
+        is_slow = self.ledger.input_bytes > _SLOW_TO_FREE
+        self.scratch.keep_only(paths, min(self.budget.workers, machine.cpus()) if is_slow else 1)
 
     def _start_workers(self) -> Executor:
         options = self._options

@@ -50,7 +50,7 @@ class Task(NamedTuple):
     step: str  # a method of the job
     number: int
     source: Any
-    compress: bool
+    is_large: bool  # its job is, so scratch is compressed and runs are long
     shares_memory: bool  # with a decompressor
 
 
@@ -138,7 +138,7 @@ class Bench:
             yield from segment.batches(self.reading)
 
     def new_file(self) -> BlockFile:
-        return self._files.enter_context(BlockFile(self._work.scratch, self.task.compress))
+        return self._files.enter_context(BlockFile(self._work.scratch, self.task.is_large))
 
     def spiller(self, memory: int, combine: Callable[[Stream], Stream] | None = None) -> "Spiller":
         """Return a collector whose sorted loads go through `combine` and become runs."""
@@ -155,7 +155,8 @@ class Bench:
         return Spiller(self.collector(memory, spill), runs)
 
     def collector(self, memory: int, spill: Callable[[Stream, int], None]) -> Collector:
-        return Collector(memory, self.budget.record + _RECORD_SLACK, spill)
+        load = memory if self.task.is_large else self.budget.load
+        return Collector(memory, load, self.budget.record + _RECORD_SLACK, spill)
 
     def merge(self, keys: KeyRange) -> Stream:
         return keys.merge(self.budget, self._pulse.advance)

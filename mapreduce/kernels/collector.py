@@ -27,20 +27,28 @@ SORT_BYTES = declare(cython.const[Size], 32)  # two entries for each record
 
 
 class Collector(Sink):
-    """Calls `spill(records, size)` with each sorted load. Equal keys keep their order."""
+    """Calls `spill(records, size)` with each sorted load. Equal keys keep their order.
+
+    Fresh memory is slow to come by, so loads start at `load` bytes of records, and grow only as it
+    turns out that there would be many.
+    """
 
     size: Size
     count: Size
+    spilled: Size
 
-    def __init__(self, capacity: Size, limit: Size, spill: Callable[[Stream, int], object]) -> None:
+    def __init__(
+        self, capacity: Size, load: Size, limit: Size, spill: Callable[[Stream, int], object]
+    ) -> None:
         self.arena = Arena(max(capacity, limit + SORT_BYTES) + LONG_HEADER + 2 * PADDING)
-        self.capacity, self.limit, self.spill = capacity, limit, spill
+        self.capacity, self.load, self.limit, self.spill = capacity, load, limit, spill
 
     def add(self, record: RecordPtr) -> Done:
         size: Size = record.key_size + record.value_size
         if size > self.limit:
             raise TooLarge(size)
-        if self.size + size + (self.count + 1) * SORT_BYTES > self.capacity:
+        needed: Size = self.size + size + (self.count + 1) * SORT_BYTES
+        if needed > self.capacity or self.size > self.load:
             self.flush()
         self.size += write_record(self.arena.data + self.size, record)
         self.count += 1
@@ -49,6 +57,8 @@ class Collector(Sink):
         """Sort and spill whatever is held."""
         if self.count:
             self.spill(_Sorted(self.arena, self.size, self.count), self.size)
+            self.spilled += self.size
+            self.load = max(self.load, self.spilled // 8)
             self.size = self.count = 0
 
 

@@ -5,12 +5,11 @@ bytes of their keys as new prefixes, so the time is linear in the bytes that tel
 """
 
 import cython
-from cython import address, cast, cfunc, declare, inline, sizeof
-from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython import address, cast, cfunc, declare, exceptval, inline, sizeof
+from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.mapreduce.kernels.machine import (
     Done,
     Flag,
-    Ptr,
     Size,
     leading_zeros,
     prefetch,
@@ -21,20 +20,22 @@ from cython.cimports.mapreduce.kernels.records import (
     KEY_GOES_ON,
     PREFIX_BYTES,
     Record,
+    agreeing,
     prefix_of,
     read_record,
 )
 from cython.cimports.mapreduce.kernels.sort import Entries, Entry
 
-FEW = declare(
-    cython.const[Size], 32
-)  # up to here, ranking each entry against all others beats a radix pass
+# Up to this many, ranking each entry against all others beats a radix pass.
+FEW = declare(cython.const[Size], 24)
+WIDEST = declare(cython.const[Size], 16)  # bits in a digit
+places = declare(u32[65536])  # by digit; no Python code runs during a pass, so all sorts share it
 
 
 def sort_entries(entries: Entries, spare: Entries, count: Size, depth: Size) -> Done:
     """Sort entries whose keys agree up to `depth`, and whose prefixes are taken from there."""
     while count > 1:
-        _sort_prefixes(entries, spare, count, False)
+        _sort_prefixes(entries, spare, count, _differing(entries, count), False)
         # Recursing only into ties of at most half the entries keeps the stack shallow.
         largest: Entries = entries
         largest_count: Size = 0
@@ -56,6 +57,7 @@ def sort_entries(entries: Entries, spare: Entries, count: Size, depth: Size) -> 
 
 @cfunc
 @inline
+@exceptval(check=False)
 def _count_ties(entries: Entries, count: Size) -> Size:
     tied: Size = 1
     while tied < count and entries[tied].prefix == entries[0].prefix:
@@ -89,7 +91,7 @@ def _shared_depth(entries: Entries, count: Size, depth: Size) -> Size:
         for index in range(1, count):
             prefetch(entries[min(index + 16, count - 1)].record + depth)
             read_record(entries[index].record, address(other))
-            shared = _agreeing(
+            shared = agreeing(
                 first.key + depth, other.key + depth, min(shared, other.key_size - depth)
             )
             if not shared:
@@ -102,72 +104,97 @@ def _shared_depth(entries: Entries, count: Size, depth: Size) -> Size:
 
 @cfunc
 @inline
-def _agreeing(left: Ptr, right: Ptr, size: Size) -> Size:
-    if memcmp(left, right, size) == 0:
-        return size
-    same: Size = 0
-    while left[same] == right[same]:
-        same += 1
-    return same
+@exceptval(check=False)
+def _differing(entries: Entries, count: Size) -> u64:
+    index: Size
+    bits: u64 = 0
+    for index in range(1, count):
+        bits |= entries[index].prefix ^ entries[0].prefix
+    return bits
 
 
 @cfunc
-def _sort_prefixes(entries: Entries, other: Entries, count: Size, into_other: Flag) -> Done:
+@exceptval(check=False)
+def _sort_prefixes(
+    entries: Entries, other: Entries, count: Size, differing: u64, into_other: Flag
+) -> Done:
     """Sort by prefix. Passes alternate between the two arrays; `into_other` says where to end."""
-    ends: u32[256]
-    index: Size
-    differing: u64 = 0
-    for index in range(1, count):
-        differing |= entries[index].prefix ^ entries[0].prefix
     if not differing:
         if into_other:
-            memcpy(other, entries, count * sizeof(Entry))
-    elif count <= FEW and not differing >> 59:
+            _copy(other, entries, count)
+    elif count <= FEW:
         _rank(entries, other, count)
         if not into_other:
-            memcpy(entries, other, count * sizeof(Entry))
+            _copy(entries, other, count)
     else:
-        _distribute(entries, other, count, max(56 - leading_zeros(differing), 0), ends)
-        start: Size = 0
-        for index in range(256):
-            if ends[index] > start:
-                _sort_prefixes(other + start, entries + start, ends[index] - start, not into_other)
-                start = ends[index]
+        # Text uses few of a digit's values, so digits are wide for the number of entries.
+        width: Size = min(max(64 - leading_zeros(count), 7), WIDEST)
+        shift: Size = max(64 - leading_zeros(differing) - width, 0)
+        _distribute(entries, other, count, shift, differing)
+        _sort_buckets(other, entries, count, shift, not into_other)
 
 
 @cfunc
 @inline
-def _distribute(
-    entries: Entries, into: Entries, count: Size, shift: Size, ends: cython.pointer[u32]
-) -> Done:
-    """Copy entries in the order of 8 bits of their prefixes, and note where each digit ends."""
+@exceptval(check=False)
+def _distribute(entries: Entries, into: Entries, count: Size, shift: Size, differing: u64) -> Done:
+    """Copy entries in the order of their digits: the `differing` bits from `shift` up."""
     index: Size
-    memset(ends, 0, 256 * 4)
+    mask: u64 = differing >> shift
+    memset(places, 0, (mask + 1) * sizeof(u32))
     for index in range(count):
-        ends[entries[index].prefix >> shift & 0xFF] += 1
+        places[entries[index].prefix >> shift & mask] += 1
     start: u32 = 0
-    for index in range(256):
-        ends[index], start = start, start + ends[index]
+    digit: u64 = 0
+    while start < count:
+        places[digit], start = start, start + places[digit]
+        digit = (digit - mask) & mask  # the next that has no bit outside the mask
     for index in range(count):
-        digit: Size = entries[index].prefix >> shift & 0xFF
-        into[ends[digit]] = entries[index]
-        ends[digit] += 1
+        digit = entries[index].prefix >> shift & mask
+        into[places[digit]] = entries[index]
+        places[digit] += 1
 
 
 @cfunc
 @inline
-def _rank(entries: Entries, into: Entries, count: Size) -> Done:
-    """Place each entry by counting the smaller ones, which leaves no branch to mispredict.
+@exceptval(check=False)
+def _sort_buckets(
+    entries: Entries, other: Entries, count: Size, shift: Size, into_other: Flag
+) -> Done:
+    """Sort each stretch of entries whose prefixes agree from `shift` up."""
+    start: Size = 0
+    while start < count:
+        end: Size = start + 1
+        differing: u64 = 0
+        while end < count and not (entries[end].prefix ^ entries[start].prefix) >> shift:
+            differing |= entries[end].prefix ^ entries[start].prefix
+            end += 1
+        _sort_prefixes(entries + start, other + start, end - start, differing, into_other)
+        start = end
 
-    The prefixes share their top 5 bits, so those make way for an index that breaks ties.
-    """
-    keys: u64[32]
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _rank(entries: Entries, into: Entries, count: Size) -> Done:
+    """Place each entry by counting those that come before it, with no branch to mispredict."""
+    keys: u64[24]
     index: Size
     rival: Size
     for index in range(count):
-        keys[index] = entries[index].prefix << 5 | cast(u64, index)
+        keys[index] = entries[index].prefix + 1
     for index in range(count):
         rank: Size = 0
         for rival in range(count):
-            rank += keys[rival] < keys[index]
+            rank += keys[rival] <= entries[index].prefix
         into[rank] = entries[index]
+        keys[index] -= 1  # so that it comes before its later equals
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _copy(into: Entries, entries: Entries, count: Size) -> Done:
+    into[0] = entries[0]
+    if count > 1:
+        memcpy(into, entries, count * sizeof(Entry))

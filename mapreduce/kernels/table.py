@@ -157,7 +157,9 @@ class Table:
         for index in range(end - middle):
             item: Items = self._seek(middle + index)
             prefetch(item)
-            prefetch(item + 2)
+            size = middle[index].high - LONG_MARK
+            prefetch(cast(Ptr, item + 1) + min(size, 40))
+            prefetch(cast(Ptr, item + 1) + min(size, 104))
         for index in range(middle - first):
             probe = middle - 1 - index
             self._add(probe, NULL, 0, numbers[probe.span] if numbers else one)

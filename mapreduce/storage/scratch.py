@@ -1,6 +1,7 @@
 """A job's folder for intermediate files."""
 
 import os
+import threading
 import weakref
 from collections.abc import Collection
 from contextlib import suppress
@@ -43,7 +44,7 @@ class Scratch:
     def _own(self, path: str, claim: claims.Claim | None) -> None:
         self.path, self.close = path, weakref.finalize(self, _remove, path, os.getpid(), claim)
 
-    def keep_only(self, paths: Collection[str]) -> None:
+    def keep_only(self, paths: Collection[str], threads: int = 1) -> None:
         """Free every other file, those of dead workers too."""
         names = []
         with suppress(Error):  # they go with the folder, then
@@ -55,9 +56,19 @@ class Scratch:
             with suppress(Error):
                 RemoteStore().delete_files(self.path, names)
             return
-        for name in names:
-            if not claims.is_link(name):
-                claims.discard(f"{self.path}/{name}")
+        unwanted = [f"{self.path}/{name}" for name in names if not claims.is_link(name)]
+        shares = [unwanted[start::threads] for start in range(min(threads, len(unwanted)))]
+        others = [threading.Thread(target=_discard_all, args=[share]) for share in shares[1:]]
+        for thread in others:
+            thread.start()
+        _discard_all(shares[0] if shares else [])
+        for thread in others:
+            thread.join()
+
+
+def _discard_all(paths: list[str]) -> None:
+    for path in paths:
+        claims.discard(path)
 
 
 def _remove(path: str, owner: int, _kept_alive: claims.Claim | None) -> None:

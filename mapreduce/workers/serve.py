@@ -27,7 +27,8 @@ def main(incoming: int, outgoing: int, lifeline: int) -> None:
     os.register_at_fork(after_in_child=channel.close)
     _die_with_driver(lifeline)
     LOCAL.may_map = True
-    gc.freeze()
+    gc.freeze()  # the imports, which ran faster without the collector
+    gc.enable()
     with suppress(EOFError, BrokenPipeError):
         _Server(channel).serve()
 

@@ -16,7 +16,7 @@ from mapreduce.budget import INTERPRETER
 Pipes = tuple[int, int, int]  # the arguments of `serve.main`
 
 _PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[4:]; "
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[4:]; import mapreduce.engine.job; "
     "from mapreduce.workers.serve import main; main(*map(int, sys.argv[1:4]))"
 )
 
