@@ -24,6 +24,8 @@ DIRECTIVES = {
 THREADS = os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0
 # The loops need -O3 to be vectorised, but a level that the builder asks for wins.
 FLAGS = [] if "-O" in os.environ.get("CFLAGS", "") else ["-O3", "-g0"]
+# Pairing scalars in vector registers lengthens the chains that the merge waits on.
+NO_PAIRING = "-fno-tree-slp-vectorize"
 
 
 class BuildKernels(build_ext):
@@ -42,7 +44,7 @@ extensions = [
     Extension(
         f"mapreduce.kernels.{source.stem}",
         [str(source)],
-        extra_compile_args=[*FLAGS, "-fno-strict-aliasing"],
+        extra_compile_args=[*FLAGS, "-fno-strict-aliasing", NO_PAIRING],
     )
     for source in sorted(KERNELS.glob("[!_]*.py"))
 ]

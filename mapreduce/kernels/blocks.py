@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from cython import NULL, address, cast, cclass, cfunc, exceptval, final, inline
 from cython.cimports.libc.string import memset
-from cython.cimports.mapreduce.kernels.machine import PADDING, Done, Flag, Ptr, Size
+from cython.cimports.mapreduce.kernels.machine import PADDING, Done, Flag, Ptr, Size, prefetch
 from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
 from cython.cimports.mapreduce.kernels.records import (
     LONG_HEADER,
@@ -86,6 +86,7 @@ class BlockReader(Stream):
     def next(self) -> RecordPtr:
         record: RecordPtr = address(self.record)
         while self.at < self.end or self._load_block():
+            prefetch(self.at + 256)  # a merge has more streams than the CPU can follow
             self.at = read_record(self.at, record)
             if self.at > self.end:
                 raise Error("a record in scratch runs past the end of its block")

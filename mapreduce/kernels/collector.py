@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import cython
 from cython import NULL, address, cast, cclass, cfunc, declare, exceptval, final
-from cython.cimports.mapreduce.kernels.machine import PADDING, Done, Ptr, Size, prefetch
+from cython.cimports.mapreduce.kernels.machine import PADDING, Done, Flag, Ptr, Size, prefetch
 from cython.cimports.mapreduce.kernels.memory import Arena
 from cython.cimports.mapreduce.kernels.records import (
     LONG_HEADER,
@@ -19,11 +19,12 @@ from cython.cimports.mapreduce.kernels.records import (
     read_record,
     write_record,
 )
-from cython.cimports.mapreduce.kernels.sort import Entries, sort_entries
+from cython.cimports.mapreduce.kernels.sort import Entries, break_ties, sort_prefixes
 
 from mapreduce.errors import TooLarge
 
 SORT_BYTES = declare(cython.const[Size], 32)  # two entries for each record
+STRETCH = declare(cython.const[Size], 20)
 
 
 class Collector(Sink):
@@ -67,29 +68,41 @@ class Collector(Sink):
 class _Sorted(Stream):
     arena: Arena
     entry: Entries
+    settled: Entries  # past here, entries are only in the order of their prefixes
     end: Entries
     record: Record
 
     def __init__(self, arena: Arena, size: Size, count: Size) -> None:
         index: Size
         self.arena = arena
-        self.entry = cast(Entries, arena.data + (size + 15) // 16 * 16)
+        self.entry = self.settled = cast(Entries, arena.data + (size + 15) // 16 * 16)
         self.end = self.entry + count
         at: Ptr = arena.data
         for index in range(count):
+            prefetch(at + 1024)
             self.entry[index].record = at
             at = read_record(at, address(self.record))
             self.entry[index].prefix = self.record.prefix
-        sort_entries(self.entry, self.end, count, 0)
+        sort_prefixes(self.entry, self.end, count)
 
     @cfunc
     @exceptval(NO_RECORD)
     def next(self) -> RecordPtr:
-        if self.entry == self.end:
+        if self.entry == self.settled and not self._settle():
             return NULL
-        if self.end - self.entry > 24:
-            prefetch(self.entry[24].record)
-            prefetch(self.entry[24].record + 24)
+        if self.end - self.entry > 2 * STRETCH:
+            prefetch(self.entry[2 * STRETCH].record)
+            prefetch(self.entry[2 * STRETCH].record + 32)
         read_record(self.entry.record, address(self.record))
         self.entry += 1
         return address(self.record)
+
+    @cfunc
+    @exceptval(-1)
+    def _settle(self) -> Flag:
+        """Break the ties just ahead, whose records are being fetched anyway. Say if not done."""
+        self.settled += min(STRETCH, self.end - self.entry)
+        while self.settled < self.end and self.settled.prefix == (self.settled - 1).prefix:
+            self.settled += 1
+        break_ties(self.entry, self.end, self.settled - self.entry, 0)
+        return self.settled > self.entry

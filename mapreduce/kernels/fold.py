@@ -62,7 +62,7 @@ class Folded(Stream):
         whole: i64 = 0
         if not self.ahead:
             return NULL
-        self.record = self.ahead[0]
+        _copy(self.ahead, address(self.record))
         self.ahead = self.stream.next()
         if self._key_goes_on() or (
             self.last and not (self.native and read_whole(self.record.value, address(whole)))
@@ -152,3 +152,12 @@ class Folded(Stream):
             start: Size = len(partials) - PARTIALS
             partials[start:] = [self.combiner(partials[start:])]
             batches //= PARTIALS
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _copy(record: RecordPtr, into: RecordPtr) -> Done:
+    # Field by field: the wide loads of a struct's copy would stall on the stores that made it.
+    into.prefix, into.key, into.key_size = record.prefix, record.key, record.key_size
+    into.value, into.value_size = record.value, record.value_size

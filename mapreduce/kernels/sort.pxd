@@ -5,4 +5,5 @@ ctypedef struct Entry:
     Ptr record
 ctypedef Entry* Entries
 
-cdef Done sort_entries(Entries entries, Entries spare, Size count, Size depth) except -1
+cdef Done sort_prefixes(Entries entries, Entries spare, Size count) except -1
+cdef Done break_ties(Entries entries, Entries spare, Size count, Size depth) except -1

@@ -32,27 +32,29 @@ WIDEST = declare(cython.const[Size], 16)  # bits in a digit
 places = declare(u32[65536])  # by digit; no Python code runs during a pass, so all sorts share it
 
 
-def sort_entries(entries: Entries, spare: Entries, count: Size, depth: Size) -> Done:
-    """Sort entries whose keys agree up to `depth`, and whose prefixes are taken from there."""
-    while count > 1:
-        _sort_prefixes(entries, spare, count, _differing(entries, count), False)
+def sort_prefixes(entries: Entries, spare: Entries, count: Size) -> Done:
+    _sort_prefixes(entries, spare, count, _differing(entries, count), False)
+
+
+def break_ties(entries: Entries, spare: Entries, count: Size, depth: Size) -> Done:
+    """Finish sorting entries that agree up to `depth`, and are in order of prefixes from there."""
+    while count:
         # Recursing only into ties of at most half the entries keeps the stack shallow.
         largest: Entries = entries
         largest_count: Size = 0
         start: Size = 0
         while start < count - 1:
-            tied: Size = _count_ties(entries + start, count - start)
-            if tied > 1 and entries[start].prefix & 0xFF == KEY_GOES_ON:
+            ties: Entries = entries + start
+            tied: Size = _count_ties(ties, count - start)
+            if tied > 1 and ties.prefix & 0xFF == KEY_GOES_ON:
                 if tied > count // 2:
-                    largest, largest_count = entries + start, tied
+                    largest, largest_count = ties, tied
                 else:
-                    sort_entries(
-                        entries + start, spare, tied, _deepen(entries + start, tied, depth)
-                    )
+                    break_ties(ties, spare, tied, _deepen(ties, spare, tied, depth))
             start += tied
         entries, count = largest, largest_count
         if count:
-            depth = _deepen(entries, count, depth)
+            depth = _deepen(entries, spare, count, depth)
 
 
 @cfunc
@@ -66,8 +68,8 @@ def _count_ties(entries: Entries, count: Size) -> Size:
 
 
 @cfunc
-def _deepen(entries: Entries, count: Size, depth: Size) -> Size:
-    """Give tied entries new prefixes, from past the bytes that all share. Return that depth."""
+def _deepen(entries: Entries, spare: Entries, count: Size, depth: Size) -> Size:
+    """Sort tied entries by new prefixes, from past the bytes that all share. Return that depth."""
     record: Record
     index: Size
     depth = _shared_depth(entries, count, depth + PREFIX_BYTES)
@@ -75,6 +77,7 @@ def _deepen(entries: Entries, count: Size, depth: Size) -> Size:
         prefetch(entries[min(index + 16, count - 1)].record + depth)
         read_record(entries[index].record, address(record))
         entries[index].prefix = prefix_of(record.key + depth, record.key_size - depth)
+    sort_prefixes(entries, spare, count)
     return depth
 
 
