@@ -95,8 +95,15 @@ def _job(name: str, title: str, job: str, *inputs: str, floor: bool = True) -> R
     ]
     if floor:
         others.append(Contender("Only the mappers", _engine("floor", job, *inputs), Role.LIMIT))
+    if floor and len(inputs) == 1:
+        job_file = f'JOB={job} mr run "$PYTHONPATH"/benchmarks/engines/job_file.py'
+        others.append(Contender("`mr run`", f"{job_file} {inputs[0]} -o {OUTPUT}", Role.VARIANT))
     command = _engine("product", job, *inputs)
     return Row(name, title, inputs, command, tuple(others), digests.any_order)
+
+
+def _without_peers(row: Row) -> Row:
+    return replace(row, others=tuple(who for who in row.others if who.role is not Role.PEER))
 
 
 def _total_sort(dataset: str) -> Row:
@@ -196,9 +203,11 @@ SUITES: dict[str, list[Row]] = {
     ],
     "python": [
         _job("py-wordcount", "Word count, `combiner=sum`, 100 MB", "wordcount", "english-100M.txt"),
+        _without_peers(_job("py-wordcount-1G", "The same, 1 GB", "wordcount", "english.txt")),
         _job("py-group", "Group-by with tuple values, 100 MB", "group", "events.tsv"),
         _job("py-join", "Join, 100 MB", "join", "users.tsv", "orders.tsv"),
         _total_sort("records.txt"),
+        _job("py-small", "Word count, 1 MB", "wordcount", "english-1M.txt"),
         _job("py-large", "Values of 64 KB, 256 MB", "large", "large-values.txt"),
     ],
     "latency": [

@@ -57,6 +57,14 @@ def resident_memory() -> int:
     return int(_words("/proc/self", "statm")[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def keep_freed_buffers() -> None:
+    """Stop glibc from handing back and faulting in each window's worth of memory.
+
+    It keeps up to twice the largest block that has been freed so far.
+    """
+    bytes(3 << 20)
+
+
 def threads() -> int | None:
     """Return how many threads this process has, native ones too, if the system tells."""
     return _figure(_words("/proc/self", "status"), "Threads:") or None

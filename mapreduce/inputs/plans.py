@@ -5,6 +5,7 @@ from itertools import chain, islice
 from operator import length_hint
 from typing import Any, NamedTuple
 
+from mapreduce import machine
 from mapreduce.blame import blame
 from mapreduce.budget import Budget
 from mapreduce.inputs.listing import Listing
@@ -122,6 +123,7 @@ class FilePlan(Plan):
     def _spool(self, file: InputFile, reader: Reader) -> Iterator[Segment]:
         planning, read = self._planning, list[int]()
         reading = Reading(planning.budget, planning.cuts, planning.codec, read.append)
+        machine.keep_freed_buffers()
         windows = reader.windows(file, 0, file.size or 0, reading)
         for first in windows:
             # Spools start small, so that a short stream also reaches several workers.

@@ -39,6 +39,9 @@ class Emitter:
     numbers: Number[512]
     pending: Size
     sort_key: Any
+    last: object  # the value that `number` was made from; the next is often the very same
+    number: Number
+    growth: i64  # what it may add to a sum
     headroom: i64  # how much more can be added before some sum in the table might overflow
 
     def __init__(
@@ -59,7 +62,7 @@ class Emitter:
             self.on_wholes, self.on_reals = MIN_WHOLE, MIN_REAL
         else:
             return
-        self.tally = Tally(memory, sink)
+        self.tally, self.last = Tally(memory, sink), object()
 
     def emit(self, key: object, value: object) -> Done:
         start: Size = self.keys.size
@@ -93,23 +96,28 @@ class Emitter:
             self._flush()
             self.keys.size = 0
 
-    def _admit(self, value: Any) -> Flag:
+    def _admit(self, value: object) -> Flag:
         """Make `value` the next number of the batch, if the table can combine it."""
-        whole: i64 = 0
-        if type(value) is int:
-            if not fits_whole(value, address(whole)) or whole == INT64_MIN:
-                return False
-            growth: i64 = abs(whole) if self.on_wholes == ADD_WHOLE else 0
-            if self.tally.table.operation != self.on_wholes or growth > self.headroom:
-                self._switch(self.on_wholes)
-            self.headroom -= growth
-            self.numbers[self.pending].whole = whole
-            return True
-        if type(value) is not float or isnan(value):
+        if value is not self.last and not self._convert(value):
             return False
-        if self.tally.table.operation != self.on_reals:
-            self._switch(self.on_reals)
-        self.numbers[self.pending].real = cython.cast(f64, value)
+        if self.growth > self.headroom:
+            self._switch(self.on_wholes)
+        self.headroom -= self.growth
+        self.numbers[self.pending] = self.number
+        return True
+
+    def _convert(self, value: Any) -> Flag:
+        whole: i64 = 0
+        operation: Operation = self.on_wholes
+        if type(value) is int and fits_whole(value, address(whole)) and whole != INT64_MIN:
+            self.number.whole, self.growth = whole, abs(whole) if operation == ADD_WHOLE else 0
+        elif type(value) is float and not isnan(value):
+            self.number.real, self.growth, operation = cython.cast(f64, value), 0, self.on_reals
+        else:
+            return False
+        if self.tally.table.operation != operation:
+            self._switch(operation)
+        self.last = value
         return True
 
     def _switch(self, operation: Operation) -> Done:

@@ -1,4 +1,4 @@
-"""Counts tokens: the commonest in a table that stays in the CPU's cache, the rest in a tally.
+"""Counts tokens: common short ones in a table that stays in the CPU's cache, the rest in a tally.
 
 A token has just one place in that table, so the tokeniser can look it up without a branch. A sample
 of those that miss take over their places, which leaves most places with their commonest token.
@@ -8,11 +8,29 @@ import os
 
 import cython
 from cython import NULL, address, cast, cfunc, declare, exceptval, sizeof
-from cython.cimports.mapreduce.kernels.machine import Done, Flag, Number, Ptr, Size, Span, Spans
+from cython.cimports.mapreduce.kernels.machine import (
+    Done,
+    Flag,
+    Number,
+    Ptr,
+    Size,
+    Span,
+    Spans,
+    leading_zeros,
+    u64,
+)
 from cython.cimports.mapreduce.kernels.memory import Arena
-from cython.cimports.mapreduce.kernels.table import BATCH, SHORT, Item, Items
+from cython.cimports.mapreduce.kernels.table import BATCH
 from cython.cimports.mapreduce.kernels.tally import Tally
-from cython.cimports.mapreduce.kernels.tokenise import HOT_BITS, Tokeniser, hot_place
+from cython.cimports.mapreduce.kernels.tokenise import (
+    HOT_BITS,
+    LINE_FEEDS,
+    Hot,
+    Hots,
+    Tokeniser,
+    hot_key,
+    hot_place,
+)
 
 SAMPLE = declare(cython.const[Size], 32)  # one miss in so many takes a place
 REST = declare(
@@ -25,8 +43,9 @@ class HotCounter(Tokeniser):
 
     def __init__(self, tally: Tally, lines: Flag) -> None:
         Tokeniser.__init__(self, lines)
-        self.tally, self.memory = tally, Arena(sizeof(Item) << HOT_BITS)
-        self.hot = self.items = cast(Items, self.memory.data)
+        self.tally, self.memory = tally, Arena(sizeof(Hot) << HOT_BITS)
+        self.hot = self.places = cast(Hots, self.memory.data)
+        self.places[0].key = 1  # long tokens, whose key is 0, look here
         self.seed = int.from_bytes(os.urandom(8)) | 1
 
     def take(self, text: Ptr, spans: Spans, count: Size) -> Done:
@@ -36,40 +55,41 @@ class HotCounter(Tokeniser):
             self.rest -= 1
         elif count and _covers_nearly_all(spans, count):
             self.rest = REST
-        self.hot = NULL if self.rest else self.items
+        self.hot = NULL if self.rest else self.places
 
     def _promote(self, text: Ptr, spans: Spans, count: Size) -> Done:
-        ousted: Item[512]
-        key: Item
+        ousted: Hot[512]
         index: Size
-        key.number.whole = 0
         taken: Size = 0
         for index in range((count + SAMPLE - 1) // SAMPLE):
             span: Span = spans[index * SAMPLE]
-            size: Size = span.end - span.start
-            if size <= SHORT:
-                place: Size = hot_place(text + span.start, size, self.seed, address(key))
-                ousted[taken], self.items[place] = self.items[place], key
+            key: u64 = hot_key(text + span.start, span.end - span.start)
+            if key:
+                place: Hots = self.places + hot_place(key, self.seed)
+                ousted[taken] = place[0]
+                place.key, place.number.whole = key, 0
                 taken += 1
         self._hand_over(ousted, taken)
 
-    def _hand_over(self, items: Items, count: Size) -> Done:
-        """Move the counts of up to `BATCH` items to the tally."""
+    def _hand_over(self, hots: Hots, count: Size) -> Done:
+        """Give the tally the counts of up to `BATCH` keys."""
+        tokens: u64[514]  # with padding
         spans: Span[512]
         numbers: Number[512]
         index: Size
         moved: Size = 0
         for index in range(count):
-            start: Size = index * sizeof(Item)
-            spans[moved] = Span(start, start + (items[index].high >> 56))
-            numbers[moved] = items[index].number
-            moved += numbers[moved].whole > 0
-        self.tally.add(cast(Ptr, items), spans, numbers, moved)
+            if hots[index].number.whole:
+                size: Size = 8 - leading_zeros(hots[index].key) // 8
+                tokens[moved], numbers[moved] = hots[index].key ^ LINE_FEEDS, hots[index].number
+                spans[moved] = Span(8 * moved, 8 * moved + size)
+                moved += 1
+        self.tally.add(cast(Ptr, address(tokens[0])), spans, numbers, moved)
 
     def finish(self) -> None:
         index: Size
         for index in range((1 << HOT_BITS) // BATCH):
-            self._hand_over(self.items + index * BATCH, BATCH)
+            self._hand_over(self.places + index * BATCH, BATCH)
         self.tally.drain()
 
 

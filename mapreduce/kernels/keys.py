@@ -33,6 +33,8 @@ from cython.cimports.mapreduce.kernels.keys import (
     STRING,
 )
 from cython.cimports.mapreduce.kernels.machine import (
+    EACH_BYTE,
+    PADDING,
     TOP_BIT,
     Done,
     Flag,
@@ -60,6 +62,9 @@ DEEPEST = declare(cython.const[cython.int], 100)
 
 def write_key(out: Buffer, key: object) -> Flag:
     """Append the encoding of `key`, and say whether reading it gives back the very same form."""
+    if type(key) is str:  # spared the large frame of `_write`
+        _write_text(out, key)
+        return True
     return _write(out, key, 0)
 
 
@@ -118,12 +123,22 @@ def _write_text(out: Buffer, key: str) -> Done:
 @cfunc
 @inline
 def _write_raised(out: Buffer, data: Ptr, size: Size) -> Done:
-    index: Size
-    at: Ptr = out.extend(size + 2)
-    at[0] = STRING
-    for index in range(size):
-        at[index + 1] = data[index] + 1
-    at[size + 1] = END
+    """`data` lies in a Python object, whose header makes the 8 bytes before it readable."""
+    word: u64 = 0
+    if out.size + size + 2 + PADDING > out.capacity:
+        out.reserve(size + 2)
+    at: Ptr = out.data + out.size + 1
+    out.size += size + 2
+    (at - 1)[0] = STRING
+    while size > 8:
+        memcpy(address(word), data, 8)
+        word += EACH_BYTE  # UTF-8 has no 255 to carry
+        memcpy(at, address(word), 8)
+        at, data, size = at + 8, data + 8, size - 8
+    memcpy(address(word), data + size - 8, 8)
+    word = (word >> (64 - 8 * size & 63)) + EACH_BYTE
+    memcpy(at, address(word), 8)
+    at[size] = END
 
 
 @cfunc

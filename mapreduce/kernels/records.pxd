@@ -18,7 +18,6 @@ cdef extern from *:
     const u64 NO_PREFIX "UINT64_MAX"  # above every real prefix
 
 cdef u64 prefix_of(Ptr key, Size size) noexcept
-cdef Size agreeing(Ptr left, Ptr right, Size size) noexcept
 cdef int compare_keys(RecordPtr left, RecordPtr right) noexcept
 cdef Ptr read_record(Ptr at, RecordPtr record) noexcept
 cdef Size write_record(Ptr at, RecordPtr record) noexcept

@@ -9,14 +9,13 @@ A record is a key and a value, both bytes, laid out alike in memory and on disk:
 import cython
 from cython import address, cast, cfunc, inline
 from cython.cimports.cpython.exc import PyErr_CheckSignals
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.mapreduce.kernels.machine import (
     PADDING,
     Done,
     Ptr,
     Size,
     swap_bytes,
-    trailing_zeros,
     u32,
     u64,
 )
@@ -39,25 +38,9 @@ def prefix_of(key: Ptr, size: Size) -> u64:
     return swap_bytes(word & ((cast(u64, 1) << 8 * kept) - 1)) | cast(u64, min(size, KEY_GOES_ON))
 
 
-def agreeing(left: Ptr, right: Ptr, size: Size) -> Size:
-    """Return how many bytes are equal before the first that differ, up to `size`."""
-    words: u64[2]
-    at: Size = 0
-    while at < size:
-        memcpy(words, left + at, 8)
-        memcpy(words + 1, right + at, 8)
-        if words[0] != words[1]:
-            return min(at + trailing_zeros(words[0] ^ words[1]) // 8, size)
-        at += 8
-    return size
-
-
 def compare_keys(left: RecordPtr, right: RecordPtr) -> cython.int:
-    size: Size = min(left.key_size, right.key_size)
-    same: Size = agreeing(left.key, right.key, size)
-    if same < size:
-        return left.key[same] - right.key[same]
-    return (left.key_size > right.key_size) - (left.key_size < right.key_size)
+    order: cython.int = memcmp(left.key, right.key, min(left.key_size, right.key_size))
+    return order or (left.key_size > right.key_size) - (left.key_size < right.key_size)
 
 
 def read_record(at: Ptr, record: RecordPtr) -> Ptr:

@@ -5,14 +5,16 @@ bytes of their keys as new prefixes, so the time is linear in the bytes that tel
 """
 
 import cython
-from cython import address, cast, cfunc, declare, exceptval, inline, sizeof
+from cython import address, cfunc, declare, exceptval, inline, sizeof
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.mapreduce.kernels.machine import (
     Done,
     Flag,
+    Ptr,
     Size,
     leading_zeros,
     prefetch,
+    trailing_zeros,
     u32,
     u64,
 )
@@ -20,7 +22,6 @@ from cython.cimports.mapreduce.kernels.records import (
     KEY_GOES_ON,
     PREFIX_BYTES,
     Record,
-    agreeing,
     prefix_of,
     read_record,
 )
@@ -94,7 +95,7 @@ def _shared_depth(entries: Entries, count: Size, depth: Size) -> Size:
         for index in range(1, count):
             prefetch(entries[min(index + 16, count - 1)].record + depth)
             read_record(entries[index].record, address(other))
-            shared = agreeing(
+            shared = _agreeing(
                 first.key + depth, other.key + depth, min(shared, other.key_size - depth)
             )
             if not shared:
@@ -103,6 +104,22 @@ def _shared_depth(entries: Entries, count: Size, depth: Size) -> Size:
         if shared < step:
             return depth
         step *= 2
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _agreeing(left: Ptr, right: Ptr, size: Size) -> Size:
+    """Return how many bytes are equal before the first that differ, up to `size`."""
+    words: u64[2]
+    at: Size = 0
+    while at < size:
+        memcpy(words, left + at, 8)
+        memcpy(words + 1, right + at, 8)
+        if words[0] != words[1]:
+            return min(at + trailing_zeros(words[0] ^ words[1]) // 8, size)
+        at += 8
+    return size
 
 
 @cfunc

@@ -9,11 +9,10 @@ from typing import Any
 import cython
 from cython import address, cast, cfunc, declare, exceptval, inline
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.mapreduce.kernels.machine import Done, Flag, Ptr, Size, u8, u32, u64
+from cython.cimports.mapreduce.kernels.machine import EACH_BYTE, Done, Flag, Ptr, Size, u8, u32, u64
 from cython.cimports.mapreduce.kernels.memory import Buffer
 from cython.cimports.mapreduce.kernels.text import read_character
 
-ONES = declare(cython.const[u64], 0x0101010101010101)
 BETWEEN_WORDS = declare(cython.const[u8], 0xFF)
 UNASKED = declare(cython.const[u8], 0)
 SETTLED = declare(cython.const[u8], 1)
@@ -134,7 +133,7 @@ def _flag_bytes(word: Ptr, size: Size, capitals: Flag) -> Flag:
         flags |= eight
         if capitals:
             # Exactly one of these sums carries into a byte's top bit if it is from A to Z.
-            flags |= (eight + (128 - 65) * ONES) ^ (eight + (127 - 90) * ONES)
+            flags |= (eight + (128 - 65) * EACH_BYTE) ^ (eight + (127 - 90) * EACH_BYTE)
         word += 8
         size -= 8
-    return flags & 128 * ONES != 0
+    return flags & 128 * EACH_BYTE != 0

@@ -33,15 +33,6 @@ cdef enum:
     BATCH = 512  # the most keys in one call of add
     SHORT = 15  # the longest key that fits in two words
 
-# For a key of some size: what to keep of 16 bytes, and the top byte to put in.
-ctypedef struct Shape:
-    u64 low
-    u64 high
-    u64 mark
-    u64 unused  # a size of 32 bytes is quicker to index
-
-cdef Shape[SHORT + 2] SHAPES  # the last is for long keys
-
 @cython.final
 cdef class Table:
     cdef Arena slot_memory, item_memory

@@ -38,22 +38,18 @@ from cython.cimports.mapreduce.kernels.table import (
     MAX_WHOLE,
     MIN_REAL,
     MIN_WHOLE,
-    SHAPES,
     SHORT,
     Items,
     Probe,
     Probes,
-    Shape,
 )
 
 FIRST_SLOTS = declare(cython.const[Size], 1 << 17)
 OFFSETS = declare(cython.const[u32], (1 << 27) - 1)
 ITEM_WORDS = declare(cython.const[Size], 3)
 
-for _size in range(SHORT + 1):
-    _kept = (1 << 8 * _size) - 1
-    SHAPES[_size] = Shape(_kept % 2**64, _kept >> 64, _size << 56, 0)
-SHAPES[SHORT + 1] = Shape(0, 0, LONG_MARK, 0)
+LOW_MASKS = declare(u64[16], [(1 << 8 * min(size, 8)) - 1 for size in range(16)])
+HIGH_MASKS = declare(u64[16], [(1 << 8 * max(size - 8, 0)) - 1 for size in range(16)])
 
 
 class Table:
@@ -138,11 +134,11 @@ class Table:
         end: Probes = middle
         for index in range(count):
             size: Size = spans[index].end - spans[index].start
-            shape = address(SHAPES[min(size, SHORT + 1)])
+            kept: Size = size & SHORT
             memcpy(words, text + spans[index].start, 16)
             probe: Probes = first - 1
-            probe.low = words[0] & shape.low
-            probe.high = words[1] & shape.high | shape.mark
+            probe.low = words[0] & LOW_MASKS[kept]
+            probe.high = words[1] & HIGH_MASKS[kept] | cast(u64, kept) << 56
             probe.span = end.span = index
             self._aim(probe)
             first -= size <= SHORT

@@ -23,15 +23,15 @@ from cython.cimports.mapreduce.kernels.machine import (
     u64,
 )
 from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
-from cython.cimports.mapreduce.kernels.table import BATCH, SHAPES, SHORT, Item, Items, Shape
-from cython.cimports.mapreduce.kernels.tokenise import HOT_BITS, Scan
+from cython.cimports.mapreduce.kernels.table import BATCH
+from cython.cimports.mapreduce.kernels.tokenise import HOT_BITS, LINE_FEEDS, Hots, Scan
 
 BLOCK = declare(cython.const[Size], 64)
 OVERREAD = declare(cython.const[Size], 80)  # a block, and then a wide load of a token
 # The CPU's own prefetcher stops at each page, and while tokens are being counted.
 READ_AHEAD = declare(cython.const[Size], 4096)
 GATHER = declare(cython.const[u64], 0x0102040810204080)  # moves bit 0 of 8 bytes to the top byte
-OWN_SHAPES = declare(Shape[17], SHAPES)  # another module's are an indirection away
+KEPT = declare(u64[10], [(1 << 8 * size) - 1 for size in range(9)] + [0])
 
 
 class Tokeniser:
@@ -40,7 +40,7 @@ class Tokeniser:
     If a subclass sets `hot`, the tokens that are found in that table are counted there instead.
     """
 
-    hot: Items
+    hot: Hots
     seed: u64
 
     def __init__(self, lines: Flag) -> None:
@@ -81,7 +81,7 @@ class Tokeniser:
 @cfunc
 @inline
 @exceptval(check=False)
-def _fill(scan: cython.pointer[Scan], spans: Spans, lines: Flag, hot: Items, seed: u64) -> Size:
+def _fill(scan: cython.pointer[Scan], spans: Spans, lines: Flag, hot: Hots, seed: u64) -> Size:
     """Scan on until `spans` is nearly full or the text ends, and return how many there are."""
     text: Ptr = scan.text
     size: Size = scan.size
@@ -101,7 +101,7 @@ def _fill(scan: cython.pointer[Scan], spans: Spans, lines: Flag, hot: Items, see
         while ends:
             end: Size = at + cast(u32, trailing_zeros(ends))
             span[0] = Span(start, end)
-            span += _misses(hot, seed, text + start, end - start) if hot else 1
+            span += _misses(hot, seed, hot_key(text + start, end - start)) if hot else 1
             start = at + _first(starts)
             starts &= starts - 1
             ends &= ends - 1
@@ -121,22 +121,26 @@ def _first(bits: u64) -> u32:
 @cfunc
 @inline
 @exceptval(check=False)
-def _misses(hot: Items, seed: u64, token: Ptr, size: Size) -> Size:
-    """Count a token if it is in its place. Return 1 if it is not."""
-    key: Item
-    item: Items = hot + hot_place(token, size, seed, address(key))
-    misses: Size = (item.low ^ key.low) | (item.high ^ key.high) != 0
-    item.number.whole += 1 - misses
+def _misses(hot: Hots, seed: u64, key: u64) -> Size:
+    """Count a key if it is in its place. Return 1 if it is not."""
+    place: Hots = hot + hot_place(key, seed)
+    misses: Size = place.key != key
+    place.number.whole += 1 - misses
     return misses
 
 
-def hot_place(token: Ptr, size: Size, seed: u64, key: Items) -> Size:
-    """Lay a token out as a table's item, a long one so that it matches none. Return its place."""
-    words: u64[2]
-    memcpy(words, token, 16)
-    shape = address(OWN_SHAPES[min(size, SHORT + 1)])
-    key.low, key.high = words[0] & shape.low, words[1] & shape.high | shape.mark
-    return (key.low + 9 * key.high) * seed >> 64 - HOT_BITS
+def hot_key(token: Ptr, size: Size) -> u64:
+    """Return a token of up to 8 bytes as a number, and a longer one as 0.
+
+    No token holds a line feed, so flipping by those leaves zeros only past its end.
+    """
+    word: u64 = 0
+    memcpy(address(word), token, 8)
+    return (word ^ LINE_FEEDS) & KEPT[min(size, 9)]
+
+
+def hot_place(key: u64, seed: u64) -> Size:
+    return key * seed >> 64 - HOT_BITS
 
 
 @cfunc

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from mapreduce import machine
 from mapreduce.storage import LOCAL
 from mapreduce.workers.channel import Channel
 from mapreduce.workers.executor import Link
@@ -27,6 +28,7 @@ def main(incoming: int, outgoing: int, lifeline: int) -> None:
     os.register_at_fork(after_in_child=channel.close)
     _die_with_driver(lifeline)
     LOCAL.may_map = True
+    machine.keep_freed_buffers()
     gc.freeze()  # the imports, which ran faster without the collector
     gc.enable()
     with suppress(EOFError, BrokenPipeError):

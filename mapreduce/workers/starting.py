@@ -83,6 +83,8 @@ def _become_worker(pipes: Pipes) -> NoReturn:
             os.closerange(kept + 1, following)
         # What the driver has yet to flush is its own to write.
         sys.stdout = sys.stderr = open(2, "w", errors="backslashreplace")  # noqa: SIM115
+        # pyarrow would load NumPy, whose threads spin, though only the user's code has use for it.
+        sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
         from mapreduce.workers import serve
 
         serve.main(*pipes)
