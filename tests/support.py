@@ -16,6 +16,7 @@ TINY = {
     "working": 4096,
     "window": 64,
     "block": 32,
+    "load": 256,
     "fan_in": 3,
     "piece": 128,
     "task": 1024,

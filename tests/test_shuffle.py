@@ -28,7 +28,7 @@ def spill(keys, folder, capacity=2000, block=32, compress=False):
     with ExitStack() as stack:
         file = stack.enter_context(BlockFile(str(folder), compress))
         sink = Collector(
-            capacity, MIB, MIB, lambda load, _: runs.extend(write_run(load, file, block))
+            capacity, capacity, MIB, lambda load, _: runs.extend(write_run(load, file, block))
         )
         collect_lines(b"".join(b"%s\t%d\n" % (key, i) for i, key in enumerate(keys)), 1, sink)
         sink.flush()
@@ -50,6 +50,16 @@ def test_ranges_concatenate_into_a_stable_sort(tmp_path, keys, capacity, count, 
     ranges = choose_ranges(spill(keys, tmp_path, capacity, compress=compress), count, bytes)
     assert len(ranges) <= count
     assert [pair for key_range in ranges for pair in read(key_range)] == stably_sorted(keys)
+
+
+def test_loads_grow_as_the_spills_add_up():
+    sizes = []
+    sink = Collector(MIB, 100, MIB, lambda _, size: sizes.append(size))
+    collect_lines(b"12345678\n" * 100_000, 1, sink)
+    sink.flush()
+    assert sum(sizes) == 10 * 100_000
+    assert sizes[0] == 110
+    assert len(sizes) < 100
 
 
 @pytest.mark.parametrize("shared", [0, 5, 7, 40])

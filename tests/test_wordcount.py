@@ -85,6 +85,19 @@ def test_counts_equal_the_oracle(write, text, window, working, workers):
         assert list(mr.wordcount(write(text), workers=workers)) == count_words(text)
 
 
+@pytest.mark.parametrize("lines", [False, True])
+def test_frequent_tokens_that_differ_only_in_size_or_in_odd_bytes(write, lines):
+    draw = random.Random(0)
+    tokens = ["".join(draw.choices("\0\x0b a", k=draw.randint(1, 17))) for _ in range(3000)]
+    text = "\n".join(draw.choices(tokens + ["\x0b", "\0", "a" * 8, "a" * 9] * 100, k=100_000))
+    assert list(mr.wordcount(write(text), lines=lines, workers=0)) == oracle(text, lines=lines)
+
+
+def test_a_table_that_grows_twice(write):
+    text = "".join(f"{'w' * (number % 19)}{number} " * 2 for number in range(300_000)) * 2
+    assert list(mr.wordcount(write(text), workers=0)) == count_words(text)
+
+
 @pytest.mark.parametrize("options", [{}, {"ngrams": 2}, {"lines": True}], ids=str)
 def test_every_segment_size(write, options):
     text = "a\u3000b😀\r\n\r\nc\u2003\u2003d é\rlong-" + "x" * 20 + " a b\xa0a\n\nend of it"
@@ -221,7 +234,7 @@ def test_an_empty_file_gives_empty_output(write, tmp_path):
     ("content", "options", "status", "expected"),
     [
         (None, [], 1, ["text.txt", "No such file"]),
-        (b"ok\nok\nab\xffc", [], 1, ["text.txt, line 3, byte 8", "--encoding", "--errors replace"]),
+        (b"ok\nok\nab\xffc", [], 1, ["text.txt, line 3: byte 8", "--encoding", "--errors replace"]),
         (b"ok\n\xc3", ["--pattern", "."], 1, ["text.txt, line 2"]),
         (b"a\n" + b"x" * 6_000_000, ["-m", "128M"], 1, ["text.txt, line 2", "--memory 256M"]),
         ("a\n\nb" + "\u0301" * 1001, [], 1, ["text.txt, line 3", "--no-normalize"]),
