@@ -1,6 +1,6 @@
 """The exact word counts of a text, taken from the draws and not from its bytes."""
 
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Tally:
     def add(self, words: Integers) -> None:
         np.add.at(self._counts, words, 1)
 
-    def write(self, file: BinaryIO) -> None:
+    def write(self, file: IO[bytes]) -> None:
         """Write `word<TAB>count`, by count descending and then by word."""
         drawn = np.flatnonzero(self._counts)
         words, counts = self._language.spell(drawn), self._counts[drawn]

@@ -125,10 +125,29 @@ def test_a_closed_pipe_ends_it_quietly(kind):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "complaint"),
-    [("zipf --size lots", "not a size"), ("log --size 1K --expected -", "word kinds")],
+    ("arguments", "status", "complaint"),
+    [
+        ("zipf --size lots", 2, "not a size"),
+        ("zipff --size 1K", 2, "is not one of"),
+        ("log --size 1K --expected new", 2, "word kinds"),
+        ("zipf --size 1K --expected ./old", 2, "a file of its own"),
+        ("zipf --size 1K --expected missing/new", 1, "cannot write missing/new"),
+    ],
 )
-def test_wrong_usage_is_explained(arguments, complaint):
-    done = attempt(arguments)
-    assert done.exit_code == 2
+def test_a_slip_is_explained_and_touches_no_file(
+    arguments, status, complaint, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "old").write_text("kept")
+    done = attempt(f"-o old {arguments}")
+    assert done.exit_code == status
     assert complaint in done.stderr
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old": "kept"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("arguments", ["zipf --size 1K", "zipf --size 1M --expected -"])
+def test_a_full_disk_is_a_short_error(arguments):
+    done = attempt(f"{arguments} -o /dev/full")
+    assert done.exit_code == 1
+    assert done.stderr == "Error: cannot write /dev/full: No space left on device\n"
