@@ -86,7 +86,8 @@ def test_the_examples_in_the_help_run(command, folder):
 
 
 def test_every_option_has_help_and_is_in_the_manual():
-    manual = (ROOT / "docs/cli.md").read_text()
+    pages = ("cli", "wordcount", "streaming")
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in pages)
     for command in mr.commands.values():
         for option in (param for param in command.params if param.param_type_name == "option"):
             assert option.help
