@@ -3,6 +3,7 @@
 import os
 import resource
 import stat
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,6 +12,7 @@ from support import ROOT, as_tsv, count_words, run_python, tiny_buffers
 
 import mapreduce as mr
 from mapreduce import machine
+from mapreduce.storage.scratch import Scratch
 
 TEXT = "".join(f"w{number % 7} n{number}\n" for number in range(1000))
 
@@ -86,6 +88,24 @@ def test_runs_are_freed_before_the_output_is_written(source, tmp_path, scratch):
             source, mapper, lambda *_: ["x"], output=tmp_path / "out", scratch=scratch, workers=0
         )
     assert max(held) < 1000 and result.stats["shuffle_bytes"] > 100_000
+
+
+@pytest.mark.parametrize("allowed", [0, 1, 3])
+def test_files_are_freed_however_few_threads_can_start(scratch, monkeypatch, allowed):
+    turns = iter(range(allowed))
+
+    def start(thread, start=threading.Thread.start):
+        if next(turns, None) is None:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start)
+    folder = Scratch(str(scratch))
+    for number in range(20):
+        os.symlink("nothing", f"{folder.path}/{number}")
+    folder.keep_only({f"{folder.path}/7"}, threads=4)
+    assert os.listdir(folder.path) == ["7"]
+    folder.close()
 
 
 def test_spooled_input_goes_once_it_is_mapped(scratch):

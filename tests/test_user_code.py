@@ -147,6 +147,16 @@ def test_a_job_leaves_no_folder_or_environment_to_the_next(script):
     """) == ["True"]
 
 
+def test_warm_workers_stay_in_a_folder_that_is_renamed(script):
+    assert script("""
+        import os
+        def place(_): return os.path.basename(os.getcwd())
+        os.mkdir("new"); os.chdir("new"); each(place)
+        os.rename("../new", "../old"); os.mkdir("../new")
+        print(*each(place), *each(place))
+    """) == ["old old"]
+
+
 def test_a_helper_modules_data_is_as_the_driver_has_it(write, script):
     write("units.py", "SCALE = 1")
     write(

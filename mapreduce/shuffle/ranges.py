@@ -8,11 +8,13 @@ from mapreduce.budget import Budget
 from mapreduce.kernels.blocks import BlockReader
 from mapreduce.kernels.merge import Merger
 from mapreduce.kernels.records import Stream
-from mapreduce.shuffle.runs import Run
+from mapreduce.shuffle.runs import Index, Run
+from mapreduce.storage.store import is_url
 
 _SPAN_BLOCKS = 4  # a merge reads at least this many blocks of a run at a time
 _MOST_SPAN_BLOCKS = 64
 _SAMPLES_PER_RANGE = 64
+_REQUESTS_AT_ONCE = 10  # the connections that an S3 client keeps
 
 
 class KeyRange(NamedTuple):
@@ -87,14 +89,25 @@ def _sample(
 ) -> list[tuple[bytes, float]]:
     """Return sorted keys from the runs' indexes, each with the bytes that it stands for."""
     weights: dict[bytes, float] = {}
-    for number, run in enumerate(runs):
-        keys = run.read_index().keys
+    for number, (run, (keys, _)) in enumerate(zip(runs, _indexes(runs), strict=True)):
         step = min(max(int(weight * len(keys) / run.size), 1), len(keys))
         # Staggered, or like runs would all give the same few quantiles.
         picked = keys[step * number // len(runs) :: step]
         for key in map(group_of, picked):
             weights[key] = weights.get(key, 0) + run.size / len(picked)
     return sorted(weights.items())
+
+
+def _indexes(runs: Sequence[Run]) -> Iterator[Index]:
+    """Read the runs' indexes. On object storage each is a wait, so there several are under way."""
+    if not is_url(runs[0].path):
+        yield from map(Run.read_index, runs)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+        for start in range(0, len(runs), _REQUESTS_AT_ONCE):  # all at once might fill the memory
+            yield from threads.map(Run.read_index, runs[start : start + _REQUESTS_AT_ONCE])
 
 
 def _memory(budget: Budget) -> int:

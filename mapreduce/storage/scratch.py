@@ -57,18 +57,23 @@ class Scratch:
                 RemoteStore().delete_files(self.path, names)
             return
         unwanted = [f"{self.path}/{name}" for name in names if not claims.is_link(name)]
-        shares = [unwanted[start::threads] for start in range(min(threads, len(unwanted)))]
-        others = [threading.Thread(target=_discard_all, args=[share]) for share in shares[1:]]
-        for thread in others:
-            thread.start()
-        _discard_all(shares[0] if shares else [])
-        for thread in others:
-            thread.join()
+        _discard_all(unwanted, min(threads, len(unwanted)))
 
 
-def _discard_all(paths: list[str]) -> None:
-    for path in paths:
-        claims.discard(path)
+def _discard_all(paths: list[str], threads: int) -> None:
+    def discard_some() -> None:
+        with suppress(IndexError):
+            while True:
+                claims.discard(paths.pop())
+
+    others = []
+    with suppress(RuntimeError):  # at a limit on threads, fewer will do
+        for _ in range(threads - 1):
+            (thread := threading.Thread(target=discard_some)).start()
+            others.append(thread)
+    discard_some()
+    for thread in others:
+        thread.join()
 
 
 def _remove(path: str, owner: int, _kept_alive: claims.Claim | None) -> None:

@@ -54,9 +54,10 @@ class _Server:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._stdout = os.dup(1)
-        self._folder, self._environment = ".", dict(os.environ)
-        with suppress(OSError):
-            self._folder = os.getcwd()
+        self._environment = dict(os.environ)
+        self._folder: int | str = "."
+        with suppress(OSError):  # not by name, which another folder may take
+            self._folder = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
         self._parcel: Parcel | None = None
         self._receiver: Receiver | None = None
         self._freshness: Any = None
@@ -126,5 +127,5 @@ class _Server:
         for name in os.environ.keys() - self._environment:
             del os.environ[name]
         os.environ.update(self._environment)
-        with suppress(OSError):  # if it is gone, the driver has moved too and wants new workers
+        with suppress(OSError):
             os.chdir(self._folder)

@@ -7,7 +7,7 @@ import gc
 import os
 import signal
 import sys
-from itertools import pairwise
+from contextlib import suppress
 from typing import NoReturn, Protocol
 
 from mapreduce import machine
@@ -43,6 +43,8 @@ def fresh(pipes: Pipes) -> Process:
 
 def can_fork() -> bool:
     """Say whether this process has one thread, and holds little besides the engine."""
+    if "logging" in sys.modules and sys.modules["logging"].getLogger("mapreduce").hasHandlers():
+        return False  # a copy would send its warnings to files that it has closed
     return machine.threads() == 1 and machine.resident_memory() < 2 * INTERPRETER
 
 
@@ -72,16 +74,17 @@ class Fork:
 
 def _become_worker(pipes: Pipes) -> NoReturn:
     try:
-        gc.freeze()  # so that none of the driver's objects is finalised here
+        numbers = signal.valid_signals()
+        # None of the driver's objects may be finalised here: a stream would flush, and then close.
+        gc.freeze()
+        _replaced = sys.stdout, sys.stderr, list(map(signal.getsignal, numbers))
         os.setpgid(0, 0)
-        for number in signal.valid_signals():
+        for number in numbers:
             if callable(signal.getsignal(number)):
                 signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        for kept, following in pairwise([2, *sorted(pipes), os.sysconf("SC_OPEN_MAX")]):
-            os.closerange(kept + 1, following)
-        # What the driver has yet to flush is its own to write.
+        _close_all_but(0, 1, 2, *pipes)
         sys.stdout = sys.stderr = open(2, "w", errors="backslashreplace")  # noqa: SIM115
         # pyarrow would load NumPy, whose threads spin, though only the user's code has use for it.
         sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
@@ -90,3 +93,10 @@ def _become_worker(pipes: Pipes) -> NoReturn:
         serve.main(*pipes)
     finally:
         os._exit(1)
+
+
+def _close_all_but(*kept: int) -> None:
+    # In many builds `os.closerange` tries every number, and a container may allow a billion.
+    for descriptor in set(map(int, os.listdir("/proc/self/fd"))).difference(kept):
+        with suppress(OSError):  # that of the listing itself
+            os.close(descriptor)
