@@ -59,7 +59,7 @@ def require(module: str, extra: str) -> ModuleType:
 
 
 def missing_extra(module: str, extra: str) -> Error:
-    return Error(f"this needs {module}; in the mapreduce checkout, run: pip install '.[{extra}]'")
+    return Error(f"this needs {module}; in the checkout, run: pip install -e '.[{extra}]'")
 
 
 def warn(message: str) -> None:

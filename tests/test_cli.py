@@ -264,3 +264,10 @@ def test_a_notebook_shows_progress_and_the_result(crawling, notebook, folder):
     assert screen_of("".join(output.get("text", "") for output in outputs)) == []
     (result,) = (output["data"] for output in outputs if "data" in output)
     assert str(LINES) in result["text/html"]
+
+
+def test_a_grep_with_no_match_is_told_the_remedy(folder):
+    done = run_mr("stream", "a.txt", "--mapper", "grep PATTERN")
+    assert done.returncode == 1
+    remedy = re.search("write: (.*)", done.stderr.decode())[1]
+    assert run_mr("stream", "a.txt", "--mapper", remedy).returncode == 0

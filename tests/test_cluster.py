@@ -444,7 +444,7 @@ def test_a_missing_extra_names_its_install_command(text, module, extra, argument
     code = f"import sys; sys.modules[{module!r}] = None; import mapreduce.__main__"
     arguments = [argument.format(port=closed_port()) for argument in arguments]
     done = run_python("-c", code, "wordcount", text, *arguments)
-    assert done.returncode == 1 and f"pip install '.[{extra}]'" in done.stderr.decode()
+    assert done.returncode == 1 and f"pip install -e '.[{extra}]'" in done.stderr.decode()
 
 
 # URLs, with no cluster

@@ -56,8 +56,11 @@ class Command(NamedTuple):
             process.wait()
         if process.returncode:
             message = f"the {self.role} ended with {describe_exit(process.returncode)}: {self.line}"
-            said = tail.decode(errors="replace").rstrip()
-            raise RecordError(f"{message}\nits stderr ends:\n{said}" if said else message)
+            if said := tail.decode(errors="replace").rstrip():
+                message += f"\nits stderr ends:\n{said}"
+            elif process.returncode == 1 and "grep" in self.line:
+                message += "\ngrep does so when nothing matches; write: grep PATTERN || test $? = 1"
+            raise RecordError(message)
 
 
 def _end_group(guard: "subprocess.Popen[bytes]") -> None:
