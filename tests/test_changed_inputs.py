@@ -69,6 +69,23 @@ def test_a_log_that_grows_is_read_to_the_size_that_it_had(source, workers):
     assert list(count_while(append, source, workers=workers)) == [("xxxxx", LINES)]
 
 
+@pytest.mark.parametrize("encoding", [None, "latin-1"])
+def test_a_file_overwritten_after_its_last_read(source, encoding):
+    def overwrite_once_read():
+        from mapreduce.storage import LOCAL
+
+        def read_input(file, offset, size, read=LOCAL.read_input):
+            data = read(file, offset, size)
+            if offset + size == file.size:
+                overwrite(source)
+            return data
+
+        LOCAL.read_input = read_input
+
+    with pytest.raises(mr.Error, match="input changed"):
+        mr.wordcount(mr.text(source, encoding=encoding), workers=1, setup=overwrite_once_read)
+
+
 def test_a_file_cut_short_under_its_mapping(source):
     def cut_once_mapped():
         from mapreduce.storage import LOCAL

@@ -12,8 +12,9 @@ from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.inputs.streams import Lookahead, decompressed, stored_chunks, transcoded, undecodable
 from mapreduce.inputs.windows import MOST_MEASURED, Window
 from mapreduce.kernels.text import count_lines, split_lines
+from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of, sniff
-from mapreduce.storage.store import InputFile
+from mapreduce.storage.store import Bytes, InputFile
 
 _NAMED_FIELDS = 30
 
@@ -58,13 +59,15 @@ class Reader:
             for window in cutter.of_range(file, start, end):
                 yield window
                 reading.advance(len(window.data))
-            return
+        else:
+            yield from cutter.of_stream(file, Lookahead(self._chunks(file, reading)).peek)
+        store_of(file.path).confirm(file)
+
+    def _chunks(self, file: InputFile, reading: Reading) -> Iterator[Bytes]:
         chunks = stored_chunks(file, reading.budget, reading.advance)
         if compression := compression_of(file.name):
             chunks = decompressed(chunks, compression, reading.budget)
-        if self.encoding:
-            chunks = transcoded(chunks, self.encoding, self.errors)
-        yield from cutter.of_stream(file, Lookahead(chunks).peek)
+        return transcoded(chunks, self.encoding, self.errors) if self.encoding else chunks
 
     def batches(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Batch]:
         return (self.parse(window, reading) for window in self.windows(file, start, end, reading))

@@ -12,7 +12,7 @@ from mapreduce.errors import Error, OutputClosed
 from mapreduce.kernels.memory import Mapping
 from mapreduce.sizes import KIB
 from mapreduce.storage import finding
-from mapreduce.storage.store import Bytes, InputFile
+from mapreduce.storage.store import Bytes, InputFile, input_changed
 
 _LEAST_MAPPING = 128 * KIB  # less is copied sooner than it is mapped
 _TAIL = 4 * KIB
@@ -100,10 +100,13 @@ class LocalStore:
         except OSError as error:
             raise failure("read", file.name, error) from error
         if len(data) < size or not self._still_holds(file, status):
-            raise Error(
-                f"input changed while the job was reading it: {file.name}; run the job again"
-            )
+            raise input_changed(file)
         return data
+
+    def confirm(self, file: InputFile) -> None:
+        """A mapping shows every later write to its file."""
+        if self.may_map and (file.size or 0) >= _LEAST_MAPPING:
+            self.read_input(file, 0, 0)
 
     def _still_holds(self, file: InputFile, status: os.stat_result) -> bool:
         """Say whether a file is as it was, or is a log that has only grown."""

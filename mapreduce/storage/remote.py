@@ -49,6 +49,9 @@ class RemoteStore:
             self._file, self._offset, start = file, offset, 0
         return self._ahead[start : start + size]
 
+    def confirm(self, file: InputFile) -> None:
+        """What has been read is a copy."""
+
     def read(self, path: str, offset: int, size: int) -> memoryview:
         with _reaching("read", path) as (system, name):
             data = system.cat_file(name, start=offset, end=offset + size)

@@ -40,6 +40,9 @@ class Store(Protocol):
     def read_input(self, file: InputFile, offset: int, size: int) -> memoryview:
         """Return `size` bytes of an input, or fail if it has changed."""
 
+    def confirm(self, file: InputFile) -> None:
+        """Fail if what was read of an input may have changed while it was in use."""
+
     def read(self, path: str, offset: int, size: int) -> memoryview:
         """Return exactly `size` bytes."""
 
