@@ -13,6 +13,7 @@ import pytest
 from support import MR, as_tsv, count_words, run_mr, run_python, tiny_buffers
 
 import mapreduce as mr
+from mapreduce.inputs import columns
 
 COUNTS = [("b", 2), ("a", 1), ("é", 1)]
 
@@ -205,6 +206,9 @@ FAULTS = {
     "latin.csv": (b"n,t\n1,a\n\xe9,b\n", "line 3: byte 8 (0xe9) is not valid UTF-8"),
     "broken.jsonl": ('{"t": "a"}\n\n{"t": "b\n', "line 3: not JSON"),
     "pretty.json": ('{\n"t": "a"\n}\n', "line 1: not JSON"),
+    "pretty-array.json": ('[\n {"t": "a"}\n]\n', "jq -c '.[]'"),
+    "workbook.csv": (b"PK\x03\x04\x14\0\xff", "line 1: this looks like a zip archive"),
+    "columns.jsonl": (b"PAR1\x15\x04\xff", "line 1: this looks like Parquet"),
     "array.json": ('[{"t": "a"}]', "line 1: an array has no fields"),
     "missing.jsonl": ('{"t": ""}\n{"u": 1}', "line 2: there is no field 't'; the fields are: 'u'"),
     "latin.jsonl": (b'{"t": "a", "u": "\xe9"}', "line 1: byte 17 (0xe9) is not valid UTF-8"),
@@ -227,6 +231,31 @@ def test_a_fault_is_named_with_its_place(name):
 def test_an_unclosed_quote_in_a_large_file_fails_within_the_budget():
     write("a.csv", 'n,t\n1,"a\n' + "2,b\n" * 2_000_000)
     assert "a.csv, line 2: a quote is not closed" in failure("a.csv", field="t", memory="128M")
+
+
+def test_a_fault_in_the_stop_words_is_not_blamed_on_the_input():
+    path = write("a.txt", b"caf\xe9")
+    assert "stop words, which must be UTF-8" in failure(path, stopwords=path, encoding="cp1252")
+
+
+def test_ngrams_longer_than_any_line_give_nothing():
+    assert list(mr.wordcount(write("a.txt", "a b"), ngrams=10**30)) == []
+
+
+def test_parquet_pages_that_cannot_fit_are_refused():
+    write_parquet("a.parquet", {"t": ["a " * 50_000] * 2, "u": ["b", "b"]}, compression="zstd")
+    with tiny_buffers(record=1000):
+        assert "a.parquet, row 1: Parquet pages of 97.7K" in failure("a.parquet", field="t")
+        assert list(mr.wordcount("a.parquet", field="u", workers=0)) == [("b", 2)]
+
+
+def test_parquet_batches_are_sized_by_what_their_rows_take():
+    categories = pyarrow.array([f"{n:100}" for n in range(1000)]).dictionary_encode()
+    write_parquet("a.parquet", {"t": ["a " * 500] * 1000, "c": categories})
+    table = pyarrow.parquet.ParquetFile("a.parquet")
+    assert len(list(columns._read_group(table, 0, ["c"], 50_000))) < 10
+    rows = [len(values) for values in columns._read_group(table, 0, ["t"], 50_000)]
+    assert sum(rows) == 1000 and 20 < max(rows) <= 50
 
 
 def test_faults_of_parquet():

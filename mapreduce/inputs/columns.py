@@ -1,22 +1,27 @@
 """Parquet. A row group belongs to the segment that its first byte falls in."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
+from mapreduce.budget import Budget, advise
 from mapreduce.errors import Error, missing_extra
 from mapreduce.inputs import arrow
 from mapreduce.inputs.readers import NoSuchField, Reader, first_step
 from mapreduce.inputs.reading import Batch, Reading, Text
-from mapreduce.sizes import MIB
+from mapreduce.sizes import MIB, format_size
 from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of
 from mapreduce.storage.store import InputFile
 
 T = TypeVar("T")
 Convert = Callable[[Any, Callable[[int], str]], T]  # of an array, and the place of each index
-_MOST_ROWS = 4096  # in a batch; dictionaries make rows look smaller than they are
+_MOST_ROWS = 4096  # in a batch
+_GROWTH = 16  # of the rows from one batch to the next
+# A page's header starts with its type and its unpacked size, in Thrift's compact protocol.
+_PAGE_HEADER = re.compile(rb"\x15.\x15([\x80-\xff]*[\x00-\x7f])", re.DOTALL)
 
 
 class ParquetReader(Reader):
@@ -53,6 +58,7 @@ class ParquetReader(Reader):
             path = _path_to(self.field, table.schema_arrow, file)
             row_size = (file.size or 0) / max(table.metadata.num_rows, 1)
             for number, row in _groups_in(table.metadata, file, start, end):
+                _check_pages(table.metadata.row_group(number), path, file, row, reading.budget)
                 for values in _read_group(table, number, path, reading.budget.window):
                     yield convert(values, partial(_place, file.name, row))
                     row += len(values)
@@ -101,13 +107,41 @@ def _path_to(field: str | None, schema: Any, file: InputFile) -> list[str]:
     return path
 
 
+def _check_pages(group: Any, path: list[str], file: InputFile, row: int, budget: Budget) -> None:
+    """Refuse a row group whose first pages cannot fit, since pyarrow unpacks a page whole."""
+
+    def holds(budget: Budget, size: int) -> bool:
+        return size <= budget.unpacking + budget.record
+
+    if holds(budget, group.total_byte_size):
+        return
+    wanted = "".join(f"{name}." for name in path)
+    columns = map(group.column, range(group.num_columns))
+    size = sum(_first_page(c, file) for c in columns if f"{c.path_in_schema}.".startswith(wanted))
+    if not holds(budget, size):
+        advice = advise(lambda larger: holds(larger, size + arrow.MEMORY // 2))  # pyarrow's part
+        pages = f"Parquet pages of {format_size(size)} are too large for the budget"
+        raise Error(f"{_place(file.name, row, 0)}: {pages}; {advice}")
+
+
+def _first_page(column: Any, file: InputFile) -> int:
+    """Return its unpacked size. Damage is left for pyarrow to find."""
+    ranges = _Ranges(file)
+    ranges.seek(column.dictionary_page_offset or column.data_page_offset)
+    header = _PAGE_HEADER.match(ranges.read(8))
+    return sum((b & 127) << 7 * at for at, b in enumerate(header[1])) // 2 if header else 0
+
+
 def _read_group(table: Any, number: int, path: list[str], size: int) -> Iterator[Any]:
     """Yield a row group's values, about `size` bytes of them at a time."""
     group = table.metadata.row_group(number)
-    rows = min(max(size * group.num_rows // max(group.total_byte_size, 1), 1), _MOST_ROWS)
+    most = min(size * group.num_rows // max(group.total_byte_size, 1), _MOST_ROWS)
     columns = [".".join(path)] if path else None
     missing = group.num_rows
-    for batch in table.iter_batches(rows, [number], columns, use_threads=False):
+    for batch in table.iter_batches(1, [number], columns, use_threads=False):
+        # A dictionary hides how large rows are, so each batch is also sized by the last.
+        fitting = size * len(batch) // max(_own_size(batch), 1)
+        table.reader.set_batch_size(max(min(fitting, _GROWTH * len(batch), most), 1))
         values = batch[path[0]] if path else batch
         for name in path[1:]:
             values = values.flatten()[values.type.get_field_index(name)]  # keeps a parent's nulls
@@ -115,6 +149,11 @@ def _read_group(table: Any, number: int, path: list[str], size: int) -> Iterator
         yield values
     if missing:
         raise ValueError(f"row group {number} lacks some of its rows")
+
+
+def _own_size(batch: Any) -> int:
+    """Leave out categories, which come whole with a batch however few its rows."""
+    return sum(getattr(column, "indices", column).nbytes for column in batch.columns)
 
 
 class _Ranges(io.RawIOBase):

@@ -16,6 +16,10 @@ from mapreduce.kernels.text import split_lines
 
 _decode = msgspec.json.Decoder().decode
 _ARRAY = "an array has no fields; jq -c '.[]' puts each of its items on a line"
+_UNFOLDING = {
+    "[": "jq -c '.[]' puts each item of an indented array on a line",
+    "{": "jq -c . puts each indented object on a line",
+}
 _REFUSALS = (ValueError, RecursionError, msgspec.DecodeError)
 
 
@@ -91,4 +95,5 @@ def _malformed(line: str, error: Exception) -> str:
     why = (
         f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
     )
-    return f"not JSON ({why}): {shorten(line)}; each line must be one whole value"
+    remedy = _UNFOLDING.get(line.strip(), "each line must be one whole value")
+    return f"not JSON ({why}): {shorten(line)}; {remedy}"

@@ -97,7 +97,7 @@ class Reader:
             place = window.place(count_lines(window.data[: error.start]))
             reason = undecodable(window.offset + error.start, "UTF-8", error)
             if window.offset == 0 and (packed := sniff(window.data)):
-                reason = f"this looks like {packed}; give it that extension, or decompress it"
+                reason = f"this looks like {packed}"
             raise Error(f"{place}: {reason}") from None
 
 

@@ -1,6 +1,7 @@
 """`mr.wordcount`: words, n-grams or lines, counted without making Python objects of them."""
 
 import os
+import sys
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, Literal, Unpack
@@ -9,7 +10,7 @@ from mapreduce.blame import blame
 from mapreduce.engine.job import Forms
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.task import Bench, Stretch
-from mapreduce.errors import BadWord, UsageError, check_whole
+from mapreduce.errors import BadWord, Error, UsageError, check_whole
 from mapreduce.inputs import sources
 from mapreduce.inputs.segments import Segment
 from mapreduce.inputs.sources import Errors, Paths, Source
@@ -58,6 +59,13 @@ def wordcount(
     return run_job(job, [source], resolve(settings, output))
 
 
+def _read_stopwords(path: PathName) -> list[str]:
+    try:
+        return list(sources.text(path))
+    except Error as error:  # which may advise options that only inputs obey
+        raise Error(f"{error}\nthis is the file of stop words, which must be UTF-8") from None
+
+
 class WordCount(Counting):
     name = "wordcount"
     forms = Forms(kept=WordTsv, tsv=WordTsv, jsonl=WordJsonl)
@@ -81,10 +89,10 @@ class WordCount(Counting):
             raise UsageError("--lines counts whole lines, so it takes no --pattern or --ngrams")
         if isinstance(stopwords, str | os.PathLike):
             self.also_reads = [os.fsdecode(stopwords)]
-            listed = list(sources.text(stopwords))
+            listed = _read_stopwords(stopwords)
             stopwords = listed if lines else " ".join(listed).split()
         self.spelling = Spelling(lower, normalize, pattern, stopwords or (), lines)
-        self.ngrams, self.is_light = ngrams, True
+        self.ngrams, self.is_light = min(ngrams, sys.maxsize), True
         self.cuts = Cuts.LINES if lines else Cuts.WORDS if ngrams == 1 else Cuts.PHRASES
         if (matcher := self.spelling.pattern) is not None:
             self.is_light = matcher.is_one_class

@@ -61,10 +61,14 @@ def compression_of(name: str) -> Compression | None:
 
 
 def sniff(head: Bytes) -> str | None:
-    """Name the compression that `head` starts with. This only ever explains an error."""
+    """Say what packed format `head` starts with, and what to do. This only explains an error."""
     for extension, compression in _BY_EXTENSION.items():
         if head[: len(compression.magic)] == compression.magic:
-            return f"{compression.name} (.{extension})"
+            return f"{compression.name} (.{extension}); give it that extension, or decompress it"
+    if head[:4] == b"PK\x03\x04":
+        return "a zip archive, as .xlsx and .docx also are; unpack it, or save it as CSV or text"
+    if head[:4] == b"PAR1":
+        return "Parquet; use --input-format parquet or mr.parquet"
     return None
 
 
