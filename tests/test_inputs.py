@@ -7,9 +7,11 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy
 import pyarrow
 import pyarrow.parquet
 import pytest
+import regex
 from support import MR, as_tsv, count_words, run_mr, run_python, tiny_buffers
 
 import mapreduce as mr
@@ -236,6 +238,18 @@ def test_an_unclosed_quote_in_a_large_file_fails_within_the_budget():
 def test_a_fault_in_the_stop_words_is_not_blamed_on_the_input():
     path = write("a.txt", b"caf\xe9")
     assert "stop words, which must be UTF-8" in failure(path, stopwords=path, encoding="cp1252")
+
+
+def test_stop_words_may_be_any_iterable_of_strings():
+    path = write("a.txt", "a b c")
+    with open(write("stop.txt", "a\nc\n")) as file:
+        for stopwords in file, numpy.array(["a", "c"]):
+            assert list(mr.wordcount(path, stopwords=stopwords)) == [("b", 1)]
+    assert "1 is neither" in failure(path, stopwords=["a", 1])
+
+
+def test_a_compiled_pattern_is_refused_with_advice():
+    assert "must be a string" in failure(write("a.txt", "a"), pattern=regex.compile("a"))
 
 
 def test_ngrams_longer_than_any_line_give_nothing():

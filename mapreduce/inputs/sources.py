@@ -170,13 +170,13 @@ class _ByExtension(Reader):
 
 
 def _patterns_of(paths: Any) -> list[str]:
-    if isinstance(paths, str | os.PathLike):
+    if isinstance(paths, str | bytes | os.PathLike):
         return [os.fsdecode(paths)]
     if isinstance(paths, set | frozenset):
         paths = sorted(paths, key=str)  # a set's own order differs from run to run
     listed = list(paths) if isinstance(paths, Iterable) and not hasattr(paths, "read") else [paths]
     for path in listed:
-        if not isinstance(path, str | os.PathLike):
+        if not isinstance(path, str | bytes | os.PathLike):
             raise UsageError(f"{shorten(path)} is not a path; for Python objects use mr.items(...)")
     if not listed:
         raise UsageError("the list of input paths is empty")

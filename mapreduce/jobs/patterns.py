@@ -36,9 +36,11 @@ class Pattern(NamedTuple):
 
 def analyse(pattern: str) -> Pattern:
     """Compile `pattern`. Any syntax that is not known here to be harmless takes the slow path."""
+    if not isinstance(pattern, str):
+        raise UsageError(f"pattern must be a string, with any flags inline, not {pattern!r}")
     try:
         compiled = regex.compile(pattern)
-    except (regex.error, TypeError) as error:
+    except regex.error as error:
         raise UsageError(f"the pattern {pattern!r} is not a regular expression: {error}") from None
     tokens = list(_TOKEN.finditer(pattern))
     characters = [token[1] for token in tokens if token[1]]

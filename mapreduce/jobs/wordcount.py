@@ -10,7 +10,7 @@ from mapreduce.blame import blame
 from mapreduce.engine.job import Forms
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.task import Bench, Stretch
-from mapreduce.errors import BadWord, Error, UsageError, check_whole
+from mapreduce.errors import BadWord, Error, UsageError, check_whole, shorten
 from mapreduce.inputs import sources
 from mapreduce.inputs.segments import Segment
 from mapreduce.inputs.sources import Errors, Paths, Source
@@ -59,13 +59,6 @@ def wordcount(
     return run_job(job, [source], resolve(settings, output))
 
 
-def _read_stopwords(path: PathName) -> list[str]:
-    try:
-        return list(sources.text(path))
-    except Error as error:  # which may advise options that only inputs obey
-        raise Error(f"{error}\nthis is the file of stop words, which must be UTF-8") from None
-
-
 class WordCount(Counting):
     name = "wordcount"
     forms = Forms(kept=WordTsv, tsv=WordTsv, jsonl=WordJsonl)
@@ -89,9 +82,9 @@ class WordCount(Counting):
             raise UsageError("--lines counts whole lines, so it takes no --pattern or --ngrams")
         if isinstance(stopwords, str | os.PathLike):
             self.also_reads = [os.fsdecode(stopwords)]
-            listed = _read_stopwords(stopwords)
-            stopwords = listed if lines else " ".join(listed).split()
-        self.spelling = Spelling(lower, normalize, pattern, stopwords or (), lines)
+            stopwords = _read_stopwords(stopwords, lines)
+        dropped = [] if stopwords is None else _list_stopwords(stopwords)
+        self.spelling = Spelling(lower, normalize, pattern, dropped, lines)
         self.ngrams, self.is_light = min(ngrams, sys.maxsize), True
         self.cuts = Cuts.LINES if lines else Cuts.WORDS if ngrams == 1 else Cuts.PHRASES
         if (matcher := self.spelling.pattern) is not None:
@@ -141,3 +134,19 @@ class WordCount(Counting):
 
     def show_key(self, key: bytes) -> object:
         return key.decode()
+
+
+def _read_stopwords(path: PathName, whole_lines: bool) -> list[str]:
+    try:
+        lines = list(sources.text(path))
+    except Error as error:  # which may advise options that only inputs obey
+        raise Error(f"{error}\nthis is the file of stop words, which must be UTF-8") from None
+    return lines if whole_lines else " ".join(lines).split()
+
+
+def _list_stopwords(words: Iterable[str]) -> list[str]:
+    listed = list(words) if isinstance(words, Iterable) else [words]
+    for word in listed:
+        if not isinstance(word, str):
+            raise UsageError(f"stopwords must be a path or strings, and {shorten(word)} is neither")
+    return [word.rstrip("\r\n") for word in listed]  # an open file gives lines with their ends
