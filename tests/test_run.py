@@ -1,6 +1,8 @@
 """The rules of `mr.run` and `mr.count`, their errors, and their results."""
 
 import gc
+import heapq
+import itertools
 import json
 import operator
 import statistics
@@ -98,6 +100,19 @@ def test_values_do_not_outlive_their_key():
         return list(kept[0])
 
     assert "list(values)" in failure(run, [(1, 1), (2, 2)], None, reducer)
+
+
+def test_values_may_be_read_in_steps():
+    def reducer(key, values):
+        yield next(values)
+        if key == 0:
+            yield from heapq.nlargest(9, values)
+        else:
+            values = iter(values)
+            yield from iter(lambda: list(itertools.islice(values, 2)), [])
+
+    pairs = [(key, number) for key in (0, 1) for number in range(4)]
+    assert list(run(pairs, None, reducer)) == [0, 3, 2, 1, 0, [1, 2], [3]]
 
 
 def test_a_reducer_after_a_combiner_gets_one_value():
@@ -254,6 +269,7 @@ def test_exceptions_that_do_not_unpickle():
         ({"reducer": sum}, "as combiner="),
         ({"combiner": lambda values: (yield 0)}, "a combiner returns"),
         ({"reducer": lambda key, values: [len(values)]}, "list(values)"),
+        ({"reducer": lambda key, values: [sum(values), len(list(values))]}, "has been read"),
         ({"reducer": lambda key, values: [values[0]]}, "list(values)"),
         ({"reducer": lambda key, values: [(key, values)]}, "list(values)"),
         ({"reducer": lambda key, values: [threading.Lock()]}, "cannot be pickled"),

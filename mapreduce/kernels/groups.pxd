@@ -12,8 +12,10 @@ cdef class Groups:
     cdef RecordPtr record
     cdef Buffer group
     cdef Size number
+    cdef bint is_spent
     cdef bint advance(self) except -1
     cdef object key(self)
     cdef inline bint has_value(self) noexcept
+    cdef inline bint has_value_of(self, Size number) except -1
     cdef inline object take_value(self)
     cdef object values(self)

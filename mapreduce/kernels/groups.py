@@ -16,12 +16,15 @@ from cython.cimports.mapreduce.kernels.values import Codec
 from mapreduce.blame import blame_key
 from mapreduce.errors import RecordError
 
+_NOT_A_RECORD = "values is a one-pass stream, not a record; write list(values)"
+
 
 class Groups:
     """A group's first record has no sort suffix: if the values have, it is a `marked` key."""
 
     group: Buffer  # the current key, encoded; empty before the first
     number: Size  # of the current group
+    is_spent: Flag  # a loop has run to the end of its values
 
     def __init__(self, stream: Stream, codec: Codec, marked: Flag) -> None:
         self.stream, self.codec, self.marked = stream, codec, marked
@@ -31,7 +34,7 @@ class Groups:
         """Move to the next group, past any values that were left unread. Say if there is one."""
         while self.number and self.has_value():
             self.record = self.stream.next()
-        self.number += 1
+        self.number, self.is_spent = self.number + 1, False
         if not self.record:
             return False
         self.group.size = 0
@@ -52,6 +55,11 @@ class Groups:
             and memcmp(self.record.key, self.group.data, self.group.size) == 0
         )
 
+    def has_value_of(self, number: Size) -> Flag:
+        if number != self.number:
+            raise RecordError("an earlier key's values are gone; keep them with list(values)")
+        return self.has_value()
+
     def take_value(self) -> object:
         value = self.codec.read(self.record.value)
         self.record = self.stream.next()
@@ -66,7 +74,34 @@ class Groups:
 @final
 @cclass
 class Values:
-    """The values of one key: a one-pass stream."""
+    """The values of one key: a one-pass stream, which refuses a second pass."""
+
+    groups: Groups
+    number: Size
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self.groups.has_value_of(self.number) and self.groups.is_spent:
+            raise RecordError(
+                "values is a one-pass stream, and has been read; start with values = list(values), "
+                "or with values = iter(values) to read it in several slices"
+            )
+        iterator: ValuesIterator = ValuesIterator.__new__(ValuesIterator)
+        iterator.groups, iterator.number = self.groups, self.number
+        return iterator
+
+    def __next__(self) -> Any:
+        if not self.groups.has_value_of(self.number):
+            raise StopIteration
+        return self.groups.take_value()
+
+    def __reduce__(self) -> Any:
+        raise RecordError(_NOT_A_RECORD)
+
+
+@final
+@cclass
+class ValuesIterator:
+    """May be looped over again once it has ended, as `heapq.nlargest` and its like do."""
 
     groups: Groups
     number: Size
@@ -75,14 +110,13 @@ class Values:
         return self
 
     def __next__(self) -> Any:
-        if self.groups.number != self.number:
-            raise RecordError("an earlier key's values are gone; keep them with list(values)")
-        if not self.groups.has_value():
+        if not self.groups.has_value_of(self.number):
+            self.groups.is_spent = True
             raise StopIteration
         return self.groups.take_value()
 
     def __reduce__(self) -> Any:
-        raise RecordError("values is a one-pass stream, not a record; write list(values)")
+        raise RecordError(_NOT_A_RECORD)
 
 
 def reduce_groups(groups: Groups, reducer: Callable[[Any, Any], Any] | None, part: Part) -> None:
