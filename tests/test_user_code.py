@@ -235,6 +235,64 @@ def test_so_is_the_data_in_its_classes_and_objects(write, script):
     """) == ["(1, set(), 0, 'NoneType')", "(2, {'the'}, 0, 'Rules')"]
 
 
+def test_patches_and_nested_objects_reach_the_workers(write, script):
+    write(
+        "helper.py",
+        """
+        class Part:
+            def __init__(self, inner=None): self.inner = inner
+            def name(self): return "part"
+
+        A, B = Part(), Part()
+        BOTH, OUTER, HANDLERS, LATE = {A, B}, Part(Part(1)), {}, None
+
+        def clean(text): return text
+        def shout(text): return text.upper()
+        def state(text):
+            assert BOTH >= {A, B} and (LATE is None or LATE in BOTH)
+            return clean(text), A.name(), OUTER.inner.inner, [h(text) for h in HANDLERS.values()]
+        """,
+    )
+    assert script("""
+        import functools, helper
+        from unittest import mock
+        def show():
+            assert each(helper.state, "a") == [helper.state("a")]
+            assert each(helper.clean, "a") == [helper.clean("a")]
+            print(*helper.state("a"))
+        show()
+        with mock.patch("helper.clean", lambda text: text * 2):
+            show()
+        show()
+        with mock.patch("helper.clean", helper.shout):
+            show()
+        old = helper.clean
+        helper.clean = functools.wraps(old)(lambda text: old(text) + "!")
+        helper.Part.name = lambda self: "patched"
+        helper.OUTER.inner.inner = 2
+        helper.HANDLERS["size"] = lambda text: len(text)
+        helper.LATE = helper.Part(3)
+        helper.BOTH.add(helper.LATE)
+        show()
+    """) == ["a part 1 []", "aa part 1 []", "a part 1 []", "A part 1 []", "a! patched 2 [1]"]
+
+
+def test_so_do_globals_of_modules_imported_inside_functions(write, script):
+    write("units.py", "SCALE = 1")
+    write("tools/limits.py", "MOST = 1")
+    write("tools/steps.py", "def most(_):\n    from . import limits\n    return limits.MOST")
+    assert script("""
+        import units
+        from tools import limits, steps
+        def scale(_):
+            from units import SCALE
+            return SCALE
+        for units.SCALE in 2, 3:
+            limits.MOST = -units.SCALE
+            print(*each(scale), *each(steps.most))
+    """) == ["2 -2", "3 -3"]
+
+
 def test_warm_workers_reload_edited_modules(write, script):
     write("tools/inner.py", "def word(): return 'old'")
     write("helper.py", "from tools import inner\ndef step(_): return inner.word()")

@@ -1,24 +1,18 @@
-"""Keeps a warm worker's copy of the user's own modules level with the driver's.
+"""The user's own modules: which of them workers can import, and when they must do so afresh."""
 
-Workers import such modules by name. The plain data in their globals, classes and objects is then
-set as the driver has it, and they are imported afresh when a file or that data has changed.
-"""
-
-import dataclasses
+import dis
 import importlib
-import io
 import os
-import pickle
 import site
 import sys
 import time
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from enum import Enum
+from functools import lru_cache
+from importlib.util import resolve_name
 from itertools import accumulate
-from types import BuiltinFunctionType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from types import CodeType, ModuleType
 
 Globals = dict[str, dict[str, bytes]]  # by module and dotted path, pickled
 _LIBRARIES = tuple(
@@ -30,11 +24,6 @@ _LIBRARIES = tuple(
         *site.getsitepackages(),
     )
 )
-_PLAIN_PACKAGES = {
-    *("argparse", "collections", "copyreg", "datetime", "decimal"),
-    *("fractions", "pathlib", "re"),
-}
-_ABSENT = object()
 # Those that started a job while they were being imported, and would do so again.
 _unguarded: "weakref.WeakSet[ModuleType]" = weakref.WeakSet()
 
@@ -61,78 +50,29 @@ def _is_on_path(package: ModuleType) -> bool:
     return spec is not None and os.path.realpath(spec.origin or "") == os.path.realpath(file or "")
 
 
-def globals_of(names: Iterable[str]) -> Globals:
-    """Return the plain globals of these modules of the user's, and of those that they use."""
-    found: Globals = {}
-    waiting = list(names)
-    while waiting:
-        name = waiting.pop()
-        module = sys.modules.get(name)
-        if name in found or name == "__main__" or not (module and is_own(module)):
-            continue
-        found[name] = {}
-        for key, value in _names_in(module):
-            if isinstance(value, ModuleType):
-                waiting.append(value.__name__)
-            elif isinstance(value, type | FunctionType):
-                waiting.append(value.__module__)
-            for path, data in _data_in(key, value, name):
-                with suppress(Exception):  # anything else is as the worker's import makes it
-                    found[name][path] = _PlainPickler.dumps(data)
-    return found
+def imports_in(code: CodeType, package: str | None) -> Iterator[str]:
+    """Yield the user's modules that `code` has an import statement for, run yet or not."""
+    for name in _imported_names(code):
+        with suppress(ImportError):  # a relative import that leads nowhere
+            if is_own(sys.modules.get(name := resolve_name(name, package))):
+                yield name
 
 
-def _names_in(owner: object) -> list[tuple[str, Any]]:
-    return [(key, value) for key, value in list(vars(owner).items()) if not key.startswith("__")]
-
-
-def _data_in(key: str, value: Any, module: str) -> Iterator[tuple[str, object]]:
-    """Yield what may be plain data in one global, each under its dotted path."""
-    if isinstance(value, type):
-        if value.__module__ == module and not issubclass(value, Enum):
-            yield from ((f"{key}.{name}", data) for name, data in _names_in(value))
-    elif not isinstance(value, ModuleType | FunctionType):
-        yield key, value
-
-
-def set_globals(shipped: Globals) -> None:
-    """Set the globals of the modules that this process has imported."""
-    settled: dict[int, object] = {}  # by id: objects that some global needs as they now are
-    for name, values in shipped.items():
-        if module := sys.modules.get(name):
-            for path, pickled in values.items():
-                holder, _, key = path.rpartition(".")
-                owner = vars(module).get(holder) if holder else module
-                if hasattr(owner, "__dict__"):  # else the driver made it after the import
-                    _set(owner, key, pickle.loads(pickled), settled)
-
-
-def _set(owner: object, key: str, new: object, settled: dict[int, object]) -> None:
-    old = vars(owner).get(key, _ABSENT)
-    if _is_same(old, new) or (id(old) not in settled and _refill(old, new)):
-        new = old
-    else:
-        setattr(owner, key, new)
-    settled[id(new)] = new
-
-
-def _is_same(old: object, new: object) -> bool:
-    """Say whether two values are equal, with the same types and order throughout."""
-    try:
-        return _PlainPickler.dumps(old) == _PlainPickler.dumps(new)
-    except Exception:
-        return False
-
-
-def _refill(old: Any, new: Any) -> bool:
-    """Change a container in place, since closures and default arguments may hold it too."""
-    if type(old) is not type(new):
-        return False
-    if not isinstance(old, dict | set | list):
-        return _is_own_object(old) and _refill(vars(old), vars(new))
-    old.clear()
-    old.extend(new) if isinstance(old, list) else old.update(new)
-    return True
+@lru_cache(maxsize=1024)
+def _imported_names(code: CodeType) -> list[str]:
+    names, steps = (
+        [],
+        [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"],
+    )
+    for index, step in enumerate(steps):
+        if step.opname == "IMPORT_NAME":
+            level, members = steps[index - 2].argval, steps[index - 1].argval
+            name = "." * level + step.argval
+            prefix = name + "." * bool(step.argval)
+            names += [name, *(prefix + member for member in members or ())]
+        elif isinstance(step.argval, CodeType):
+            names += _imported_names(step.argval)
+    return names
 
 
 class Freshness:
@@ -166,50 +106,3 @@ def _forget(name: str) -> None:
     parent, _, child = name.rpartition(".")
     if parent in sys.modules:
         vars(sys.modules[parent]).pop(child, None)
-
-
-class _PlainPickler(pickle.Pickler):
-    """Refuses all but data whose copy is as good as the original."""
-
-    _allowed: tuple[object, ...] = ()
-
-    @classmethod
-    def dumps(cls, value: object) -> bytes:
-        file = io.BytesIO()
-        pickler = cls(file)
-        if _is_own_object(value):  # only outermost, where `_refill` can keep its identity
-            pickler._allowed = value, type(value)
-        pickler.dump(value)
-        return file.getvalue()
-
-    def reducer_override(self, item: Any) -> Any:
-        if any(item is allowed for allowed in self._allowed):
-            return NotImplemented
-        is_named = isinstance(item, type | FunctionType | BuiltinFunctionType)
-        named = item if is_named else type(item)
-        package = named.__module__.partition(".")[0]
-        is_part = is_named and package in ("builtins", "numpy")
-        if is_part or package in _PLAIN_PACKAGES or _is_value_class(named):
-            return NotImplemented
-        raise pickle.PicklingError
-
-
-def _is_value_class(named: Any) -> bool:
-    if not isinstance(named, type) or named.__module__ == "__main__":
-        return False
-    if named.__module__.startswith("numpy"):
-        numpy = sys.modules["numpy"]
-        return named is numpy.ndarray or issubclass(named, numpy.dtype | numpy.generic)
-    is_record = dataclasses.is_dataclass(named) and named.__eq__ is not object.__eq__
-    is_value = is_record or issubclass(named, Enum | SimpleNamespace | tuple)
-    return is_value and can_import(sys.modules[named.__module__])
-
-
-def _is_own_object(value: object) -> bool:
-    """Say whether `value` is an ordinary object, of a class that workers import from the user."""
-    kind = type(value)
-    module = sys.modules.get(kind.__module__)
-    if module is None or module.__name__ == "__main__" or not is_own(module):
-        return False
-    is_ordinary = kind.__new__ is object.__new__ and hasattr(value, "__dict__")
-    return is_ordinary and not _is_value_class(kind) and can_import(module)

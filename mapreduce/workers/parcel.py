@@ -62,12 +62,14 @@ class Receiver:
     def _load_code(self, pickled: bytes, module_globals: dict[str, dict[str, bytes]]) -> Any:
         import linecache
 
-        from mapreduce.workers.modules import set_globals
+        from mapreduce.workers.module_data import set_globals
 
-        unpickler = pickle.Unpickler(io.BytesIO(pickled))
+        unpickler, loaded = pickle.Unpickler(file := io.BytesIO(pickled)), []
         try:
-            code, _classes, (tokens, cells) = (unpickler.load() for _ in range(3))
-            set_globals(module_globals)
+            while file.tell() < len(pickled):
+                loaded.append(unpickler.load())
+            code, *_, (tokens, cells, borrowed) = loaded
+            set_globals(module_globals, borrowed)
         except BaseException as error:
             blame(error, "its import by a worker")
         linecache.cache.update(cells)

@@ -16,26 +16,32 @@ import cloudpickle
 from mapreduce.errors import Error, RecordError, UsageError, shorten
 from mapreduce.workers import modules
 from mapreduce.workers.classes import ClassTable, class_of
+from mapreduce.workers.module_data import CACHED_FUNCTION, Snapshot, origin_of
 
-_CACHED_FUNCTION = type(functools.cache(len))
 _registry_lock = threading.RLock()  # cloudpickle has one list of modules to pickle by value
 
 
 def dump_code(
     code: object, table: ClassTable, sent: Collection[type] = ()
 ) -> tuple[bytes, modules.Globals]:
-    """Return three pickles, and the globals of the modules that they have workers import.
+    """Return several pickles, and the globals of the modules that they have workers import.
 
-    They hold `code`; the classes of `table`, which gains those that `code` uses; and the classes'
-    tokens with the text of notebook cells. Workers already have the classes that were `sent`.
+    The first holds `code`, and the last the tokens of `table`, the text of notebook cells, and what
+    the globals borrow from a script. `table` gains the classes that any of it uses. Workers already
+    have the classes that were `sent`.
     """
     file = io.BytesIO()
-    pickler = _CodePickler(file, table, sent)
+    pickler, snapshot = _CodePickler(file, table, sent), Snapshot()
     with _registry_lock:
         try:
             pickler.dump(code)
             pickler.dump(list(table.tokens))  # may find classes that those classes use
-            pickler.dump((table.tokens, pickler.cells))
+            seen: set[str] = set()
+            while modules_met := pickler.imported - seen:  # what is borrowed may use more
+                seen |= modules_met
+                snapshot.take(sorted(modules_met))
+                pickler.dump(list(snapshot.borrowed.values()))
+            pickler.dump((table.tokens, pickler.cells, snapshot.borrowed))
         except Exception as error:
             raise UsageError(
                 f"the job's functions cannot be pickled for the workers: {error}\n"
@@ -45,7 +51,7 @@ def dump_code(
         finally:
             for module in pickler.by_value:
                 cloudpickle.unregister_pickle_by_value(module)
-    return file.getvalue(), modules.globals_of(pickler.imported)
+    return file.getvalue(), snapshot.globals
 
 
 def dump_value(value: object, table: ClassTable) -> bytes:
@@ -102,7 +108,7 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return functools.cached_property, (item.func,), {"attrname": item.attrname}
         if isinstance(item, ModuleType):
             self._meet(item.__name__)
-        elif isinstance(item, type | FunctionType | _CACHED_FUNCTION):
+        elif isinstance(item, type | FunctionType | CACHED_FUNCTION):
             self._meet(item.__module__)
             if item.__module__ not in self.imported or not _has_importable_name(item):
                 return self._reduce_by_value(item)
@@ -111,14 +117,18 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _reduce_by_value(self, item: Any) -> Any:
         if item in self.sent:
             return class_of, (self.table.tokens[item],)
-        if isinstance(item, _CACHED_FUNCTION):
+        if isinstance(item, CACHED_FUNCTION):
             return _cached, (item.__wrapped__, item.cache_parameters())
         if isinstance(item, type):
             self.table.add(item)
-        else:
-            match linecache.cache.get(item.__code__.co_filename):
-                case (_, None, _, _) as cell:  # a file would have a time
-                    self.cells[item.__code__.co_filename] = cell
+            return super().reducer_override(item)
+        match linecache.cache.get(item.__code__.co_filename):
+            case (_, None, _, _) as cell:  # a file would have a time
+                self.cells[item.__code__.co_filename] = cell
+        for name in modules.imports_in(item.__code__, item.__globals__.get("__package__")):
+            self._meet(name)
+        if origin_of(item) != item.__module__:  # a patch, which bears the name of what it wraps
+            return self._dynamic_function_reduce(item)
         return super().reducer_override(item)
 
     def _meet(self, name: str) -> None:
@@ -143,4 +153,4 @@ def _has_importable_name(item: Any) -> bool:
         named = attrgetter(item.__qualname__)(sys.modules[item.__module__])
     except (AttributeError, KeyError):
         return False
-    return named is item and item.__module__ != "__main__"
+    return named is item and origin_of(item) == item.__module__ != "__main__"
