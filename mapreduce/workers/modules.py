@@ -60,10 +60,8 @@ def imports_in(code: CodeType, package: str | None) -> Iterator[str]:
 
 @lru_cache(maxsize=1024)
 def _imported_names(code: CodeType) -> list[str]:
-    names, steps = (
-        [],
-        [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"],
-    )
+    names: list[str] = []
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     for index, step in enumerate(steps):
         if step.opname == "IMPORT_NAME":
             level, members = steps[index - 2].argval, steps[index - 1].argval
