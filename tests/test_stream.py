@@ -1,5 +1,6 @@
 """`mr stream` against the shell pipeline that it stands for, and each part of its protocol."""
 
+import gzip
 import json
 import os
 import shlex
@@ -135,6 +136,23 @@ def test_one_mapper_never_sees_two_files(mr, tmp_path):
     found = mr(mapper, "-j1", inputs=names).stdout.decode().splitlines()
     assert found == [f"{name}|{name}|{n}|{n}" for n, name in enumerate(names[:2])]
     assert not (tmp_path / "hit").exists()
+
+
+@pytest.mark.parametrize(("name", "rows"), [("in", 300_000), ("-", 300_000), ("in.gz", 900_000)])
+def test_a_small_or_compressed_file_has_one_mapper(mr, tmp_path, name, rows):
+    data = b"a short row\n" * rows
+    (tmp_path / name).write_bytes(gzip.compress(data, 0) if name.endswith(".gz") else data)
+    assert mr("wc -l", "-j2", inputs=[name], stdin=data).stdout.split() == [b"%d" % rows]
+
+
+@pytest.mark.parametrize("name", ["in", "-"])
+def test_a_large_files_header_is_where_the_start_is_0(mr, tmp_path, name):
+    data = b"\xef\xbb\xbfheader\n" + (b"row " * 250 + b"\n") * 9000
+    (tmp_path / name).write_bytes(data)
+    mapper = """awk 'NR > 1 || ENVIRON["map_input_start"] > 0' | wc -l"""
+    counts = mr(mapper, "-j2", inputs=[name], stdin=data).stdout.split()
+    assert len(counts) > 1
+    assert sum(map(int, counts)) == 9000
 
 
 def test_commands_have_the_callers_folder_and_environment(mr, tmp_path):

@@ -52,6 +52,8 @@ class Plan:
 
     def start(self, planning: Planning) -> None:
         self._planning = planning
+        # A command may take its first line for a header, so small inputs reach it whole.
+        self._uncut = planning.budget.task // 64 if planning.one_file_a_task else 0
         self._segments = self._whole_segments()
         self._head: Segment | None = None
 
@@ -62,7 +64,7 @@ class Plan:
             segment, self._head = self._head or next(self._segments, None), None
             if segment is None:
                 break
-            segment, self._head, spent = self._split(segment, cost)
+            segment, self._head, spent = self._split(segment, max(cost, self._uncut))
             taken.append(segment)
             cost -= spent
             if self._planning.one_file_a_task or self.spool_file(segment):
@@ -115,6 +117,8 @@ class FilePlan(Plan):
         if size < budget.window // 4 or budget.workers == 1 or reader.can_split(file):
             return False
         compression = compression_of(file.name)
+        if compression and self._planning.one_file_a_task:
+            return False  # Hadoop's scripts count on one mapper for a compressed file
         can_feed_all = not self._takes_text and (compression is None or compression.is_fast)
         share = min(1.5 / budget.workers, 0.6) if can_feed_all else 0.6
         is_large = _cost(size, compression is not None) > share * self.cost
@@ -132,7 +136,7 @@ class FilePlan(Plan):
                 writer = PieceWriter(spool, planning.budget.piece)
                 for window in chain([first], windows):
                     writer.add(window.data, 0)
-                    if window.offset + len(window.data) - first.offset >= goal:
+                    if window.offset + len(window.data) - first.offset >= max(goal, self._uncut):
                         break
             lines = first.lines_before or 0
             yield Spool(file, reader, writer.pieces, sum(read), first.offset, lines, first.header)

@@ -9,7 +9,7 @@ from mapreduce.engine.job import Forms, Job
 from mapreduce.engine.task import Bench, Output, Stretch
 from mapreduce.errors import UsageError, check_whole
 from mapreduce.inputs.readers import unify_line_ends
-from mapreduce.inputs.segments import Segment, Stored
+from mapreduce.inputs.segments import FileSegment, Segment, Stored
 from mapreduce.inputs.texts import texts_of
 from mapreduce.inputs.windows import Cuts
 from mapreduce.jobs.commands import Command
@@ -89,9 +89,7 @@ class Streaming(Job):
 
     def _mapped(self, bench: Bench, stretch: Stretch) -> Iterator[bytes]:
         (segment,) = stretch.segments
-        name = "" if isinstance(segment, Stored) else segment.file.name
-        files = {"mapreduce_map_input_file": name, "map_input_file": name}
-        return _run(self.mapper, bench, _lines_in(segment, bench), **files)
+        return _run(self.mapper, bench, _lines_in(segment, bench), **_place_of(segment))
 
     def _collect(self, printed: Iterator[bytes], sink: Sink) -> None:
         for lines in printed:
@@ -115,6 +113,15 @@ def _callers_environment() -> dict[str, str]:
         at_start = psutil.Process().environ()
         environment |= {name: at_start[name] for name in at_start.keys() & {"LC_CTYPE"}}
     return environment
+
+
+def _place_of(segment: Segment) -> dict[str, str]:
+    """Return the variables that tell a mapper where its lines come from."""
+    if isinstance(segment, Stored):
+        return {}
+    start = segment.start if isinstance(segment, FileSegment) else segment.offset
+    place = {"map_input_file": segment.file.name, "map_input_start": str(start)}
+    return place | {f"mapreduce_{name}": value for name, value in place.items()}
 
 
 def _through(command: Command, bench: Bench, records: Stream) -> Iterator[bytes]:
