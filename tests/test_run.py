@@ -115,6 +115,16 @@ def test_values_may_be_read_in_steps():
     assert list(run(pairs, None, reducer)) == [0, 3, 2, 1, 0, [1, 2], [3]]
 
 
+@pytest.mark.parametrize("combiner", [min, max])
+@pytest.mark.parametrize("count", [40, 70_000])  # in one batch, and in several
+def test_a_nan_hides_no_value_from_min_or_max(combiner, count):
+    values = [float("nan")] * count
+    values[0], values[-3], values[-2] = 0.0, -1.0, 1.0
+    pairs = [(0, value) for value in values] + [(1, float("nan")), (1, 1.0)]
+    found = mr.run(mr.items(pairs), combiner=combiner, workers=0)
+    assert repr(list(found)) == f"[(0, {combiner(values)}), (1, nan)]"
+
+
 def test_a_reducer_after_a_combiner_gets_one_value():
     found = run([(0, 1)] * 9, None, lambda _, values: [list(values)], combiner=sum)
     assert list(found) == [[9]]

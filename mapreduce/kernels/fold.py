@@ -33,6 +33,7 @@ class Folded(Stream):
     """One record for each key of `stream`, with its values combined, oldest first.
 
     Lone values pass untouched, except in the `last` fold, where each key must meet the combiner.
+    Before that fold, so does a leading NaN under `min` or `max`, as a record of its own.
     The bytes of a record are good only until the next call.
     """
 
@@ -128,12 +129,17 @@ class Folded(Stream):
 
     @cfunc
     def _combine_rest(self, first: object) -> object:
+        # min and max keep a NaN that comes first and skip any other. Only the last fold can tell.
+        if self.native and not (self.adds or self.last) and first != first:
+            return first
         partials: list[Any] = []
         batch: list[Any] = [first]
         batches: Size = 0
         size: Size = 0
         while self._key_goes_on():
-            if size >= BATCH_BYTES:
+            if size >= BATCH_BYTES and self.native:
+                batch, size = [self.combiner(batch)], 0
+            elif size >= BATCH_BYTES:
                 batches += 1
                 self._add_partial(partials, self.combiner(batch), batches)
                 batch, size = [], 0
