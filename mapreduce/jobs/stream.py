@@ -119,7 +119,10 @@ def _place_of(segment: Segment) -> dict[str, str]:
     """Return the variables that tell a mapper where its lines come from."""
     if isinstance(segment, Stored):
         return {}
-    start = segment.start if isinstance(segment, FileSegment) else segment.offset
+    if isinstance(segment, FileSegment):
+        start = segment.start
+    else:
+        start = segment.offset if segment.lines_before else 0  # the first starts after any BOM
     place = {"map_input_file": segment.file.name, "map_input_start": str(start)}
     return place | {f"mapreduce_{name}": value for name, value in place.items()}
 
