@@ -104,6 +104,12 @@ def test_an_oversized_record_is_refused_with_a_budget_that_does(tmp_path, job):
     assert done.returncode == 0, done.stderr
 
 
+def test_a_report_on_large_words(tmp_path):
+    count = workloads.listed_words(tmp_path, [bytes([97 + n]) * (3 * MIB) for n in range(20)])
+    count._replace(command=[*count.command, "--report", "report.html"]).run(LEAST)
+    assert "too long to show" in (tmp_path / "report.html").read_text()
+
+
 def test_an_endless_record_is_refused():
     with pytest.raises(mr.Error, match="over the limit of 1G\nat /dev/zero, line 1"):
         mr.wordcount("/dev/zero", memory=LEAST)

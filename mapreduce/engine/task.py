@@ -170,12 +170,12 @@ class Bench:
             self._heaviest.append(stream)
         return stream
 
-    def polled(self, counts: Stream, places: int) -> Stream:
+    def polled(self, counts: Stream, places: int, longest: int) -> Stream:
         """Return `counts`, taking a census of them if the job's report will show it."""
         if self._work.weighs_keys:
             from mapreduce.kernels.census import Census
 
-            counts = Census(counts, places)
+            counts = Census(counts, places, longest)
             self._censuses.append(counts)
         return counts
 

@@ -15,6 +15,7 @@ from mapreduce.shuffle.runs import Run, RunWriter
 
 _RARE = 4  # most keys have a count up to this, and are put in order without a sort
 _REPORTED = 20
+_LONG_KEY = 4096  # twenty of the largest would not fit the budget, so from here on they go unnamed
 _MOST = 1 << 62
 
 
@@ -83,7 +84,10 @@ class Counting(Job):
         if driver.censuses:
             tops, histograms = zip(*driver.censuses, strict=True)
             top = sorted(chain(*tops), key=lambda pair: (-pair[1], pair[0]))[:_REPORTED]
-            shown = [(self.show_key(key), count) for key, count in top]
+            shown = [
+                (self.show_key(key) if len(key) < _LONG_KEY else "(too long to show)", count)
+                for key, count in top
+            ]
             driver.ledger.note_counts(shown, sum(histograms, Counter()))
 
     def shortlist(self, bench: Bench, selection: Selection) -> _Candidates:
@@ -108,7 +112,8 @@ class Counting(Job):
     def _totals(self, bench: Bench, selection: Selection, is_first: bool) -> Stream:
         totals = bench.merge(selection.keys)
         if is_first:  # else they come from a shortlist, added up already
-            totals = bench.polled(self.combined(bench, bench.weighed(totals, False)), _REPORTED)
+            totals = self.combined(bench, bench.weighed(totals, False))
+            totals = bench.polled(totals, _REPORTED, _LONG_KEY)
         return Frequent(totals, selection.floor, selection.ties) if selection.floor else totals
 
 

@@ -15,18 +15,20 @@ SMALL = declare(cython.const[Size], 256)
 @final
 @cclass
 class Census(Stream):
-    """Passes `stream` on."""
+    """Passes `stream` on. Of a key it notes only the first `longest` bytes."""
 
     stream: Stream
     places: Size
+    longest: Size
     seen: Size
     floor: i64
     small: i64[256]
     large: Counter[int]
     best: list[tuple[int, int, bytes]]  # a heap of (count, -position, key)
 
-    def __init__(self, stream: Stream, places: Size) -> None:
-        self.stream, self.places, self.large, self.best = stream, places, Counter(), []
+    def __init__(self, stream: Stream, places: Size, longest: Size) -> None:
+        self.stream, self.places, self.longest = stream, places, longest
+        self.large, self.best = Counter(), []
 
     @cfunc
     @exceptval(NO_RECORD)
@@ -41,7 +43,7 @@ class Census(Stream):
         else:
             self.large[count] += 1
         if count > self.floor:
-            entry = count, -self.seen, record.key[: record.key_size]
+            entry = count, -self.seen, record.key[: min(record.key_size, self.longest)]
             if len(self.best) < self.places:
                 heappush(self.best, entry)
             else:
