@@ -259,3 +259,11 @@ def test_errors_are_short_and_leave_nothing(
 def test_long_runs_of_marks_pass_without_normalizing(write):
     word = "a" + "\u0301" * 5000
     assert dict(mr.wordcount(write(word), normalize=False)) == {word: 1}
+
+
+@pytest.mark.parametrize("mark", ["\u0301", "\u0f73", "\U0001d165"])
+def test_a_run_of_marks_is_refused_from_1001_on(write, mark):
+    allowed = "\U00010400" * 1001 + mark * 1000
+    assert list(mr.wordcount(write(allowed))) == count_words(allowed)
+    with pytest.raises(mr.Error, match="--no-normalize"):
+        mr.wordcount(write(mark * 1001))

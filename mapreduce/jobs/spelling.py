@@ -75,4 +75,7 @@ class Spelling:
         marks = "".join(
             c for c in planes if unicodedata.combining(unicodedata.normalize("NFD", c)[0])
         )
-        return re.compile(f"(?<![{marks}])[{marks}]{{{_MOST_MARKS + 1}}}")
+        # `re` tries a class's members past U+FFFF one by one, so a rough class goes first.
+        rough = "".join(c for c in marks if c <= "\uffff") + "\U00010000-\U0001efff"
+        first = f"[{rough}](?<=[{marks}])(?<![{marks}].)"
+        return re.compile(f"{first}[{marks}]{{{_MOST_MARKS}}}")
