@@ -246,10 +246,12 @@ def test_patches_and_nested_objects_reach_the_workers(write, script):
         A, B = Part(), Part()
         BOTH, OUTER, HANDLERS, LATE = {A, B}, Part(Part(1)), {}, None
 
+        OUTER.inner.parent = OUTER
+
         def clean(text): return text
         def shout(text): return text.upper()
         def state(text):
-            assert BOTH >= {A, B} and (LATE is None or LATE in BOTH)
+            assert BOTH >= {A, B} and (LATE is None or LATE in BOTH) and OUTER.inner.parent is OUTER
             return clean(text), A.name(), OUTER.inner.inner, [h(text) for h in HANDLERS.values()]
         """,
     )
@@ -268,9 +270,9 @@ def test_patches_and_nested_objects_reach_the_workers(write, script):
             show()
         old = helper.clean
         helper.clean = functools.wraps(old)(lambda text: old(text) + "!")
-        helper.Part.name = lambda self: "patched"
+        helper.Part.name = staticmethod(lambda: "patched")
         helper.OUTER.inner.inner = 2
-        helper.HANDLERS["size"] = lambda text: len(text)
+        helper.HANDLERS["size"] = functools.partial(lambda text: len(text))
         helper.LATE = helper.Part(3)
         helper.BOTH.add(helper.LATE)
         show()

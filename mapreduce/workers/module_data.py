@@ -4,6 +4,7 @@ Workers import such modules by name, and so miss whatever the program has assign
 global and class attribute that can be copied is sent, and set wherever the import made another.
 """
 
+import copy
 import dataclasses
 import importlib
 import io
@@ -13,7 +14,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from types import BuiltinFunctionType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -126,8 +127,11 @@ def _set(owner: object, key: str, new: object, settled: dict[int, object]) -> No
 
 def _is_same(old: object, new: object) -> bool:
     """Say whether two values are equal, with the same types and order throughout."""
+    snapshot = Snapshot()
+    if _is_own_object(old):
+        snapshot.homes[id(old)] = "", ""  # the parts of both may point back to it
     try:
-        return old is new or _DataPickler.dumps(old) == _DataPickler.dumps(new)
+        return old is new or _DataPickler.dumps(old, snapshot) == _DataPickler.dumps(new, snapshot)
     except Exception:
         return False
 
@@ -160,22 +164,22 @@ def _object_at(module: str, path: str, kind: type) -> object:
 class _DataPickler(pickle.Pickler):
     """Refuses all but data whose copy is as good as the original."""
 
-    _outermost: object
     _snapshot: Snapshot
 
     @classmethod
-    def dumps(cls, value: object, snapshot: Snapshot | None = None) -> bytes:
+    def dumps(cls, value: object, snapshot: Snapshot) -> bytes:
         file = io.BytesIO()
         pickler = cls(file)
-        pickler._outermost, pickler._snapshot = value, snapshot or Snapshot()
-        pickler.dump(value)
+        pickler._snapshot = snapshot
+        pickler.dump(copy.copy(value) if id(value) in snapshot.homes else value)  # not its address
         return file.getvalue()
 
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, _NAMED):
             return self._reduce_named(item)
-        home = self._snapshot.homes.get(id(item))
-        if home and item is not self._outermost:  # a copy would not be that very object
+        if isinstance(item, staticmethod | classmethod):
+            return type(item), (item.__func__,)
+        if home := self._snapshot.homes.get(id(item)):  # a copy would not be that very object
             return _object_at, (*home, type(item))
         package = type(item).__module__.partition(".")[0]
         if package in _PLAIN_PACKAGES or _is_value_class(type(item)) or _is_own_object(item):
@@ -201,7 +205,7 @@ def _is_value_class(kind: type) -> bool:
         numpy = sys.modules["numpy"]
         return kind is numpy.ndarray or issubclass(kind, numpy.dtype | numpy.generic)
     is_record = dataclasses.is_dataclass(kind) and kind.__eq__ is not object.__eq__
-    return is_record or issubclass(kind, Enum | SimpleNamespace | tuple)
+    return is_record or issubclass(kind, Enum | SimpleNamespace | partial | tuple)
 
 
 def _is_own_object(value: object) -> bool:
