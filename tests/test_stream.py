@@ -156,7 +156,8 @@ def test_a_large_files_header_is_where_the_start_is_0(mr, tmp_path, name):
 
 
 def test_commands_have_the_callers_folder_and_environment(mr, tmp_path):
-    environment = {name: os.environ[name] for name in {"PATH", "PYTHONPATH"} & os.environ.keys()}
+    needed = {"PATH", "PYTHONPATH", "LD_LIBRARY_PATH"}
+    environment = {name: os.environ[name] for name in needed & os.environ.keys()}
     mapper = 'echo "$(pwd -P) $MODE [$PYTHONHASHSEED$LC_CTYPE]"'
     done = mr(mapper, env=environment | {"MODE": "on"})
     assert done.stdout.decode() == f"{tmp_path.resolve()} on []\n"

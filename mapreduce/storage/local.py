@@ -40,12 +40,22 @@ def reason_of(error: Error) -> str:
     return getattr(error.__cause__, "strerror", None) or str(error)
 
 
-@contextmanager
-def attempting(action: str, path: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise failure(action, path, error) from error
+class attempting:
+    """Turns an `OSError` into a `failure`.
+
+    From Python 3.12 on, a generator that did so would leave a cycle through its callers' frames,
+    and the scratch folders that they hold would stay until the next collection.
+    """
+
+    def __init__(self, action: str, path: str) -> None:
+        self._action, self._path = action, path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OSError):
+            raise failure(self._action, self._path, error) from error
 
 
 class LocalWriter:
