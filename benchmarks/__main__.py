@@ -1,16 +1,15 @@
 """The command line: `python -m benchmarks [ROW_OR_SUITE...]`."""
 
-import os
 from pathlib import Path
 
 import click
 
 from benchmarks import report
+from benchmarks.datasets import CACHE
 from benchmarks.model import Role, Row, answers
 from benchmarks.race import race
 from benchmarks.rows import SUITES
 
-_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mapreduce-benchmarks"
 _OURS = {Role.PRODUCT, Role.VARIANT, Role.YARDSTICK}
 
 
@@ -22,7 +21,7 @@ _OURS = {Role.PRODUCT, Role.VARIANT, Role.YARDSTICK}
 @click.option(
     "--data",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
-    default=_CACHE,
+    default=CACHE,
     help="Where inputs (about 10 GB) and scores are kept.",
 )
 @click.option("--only-product", is_flag=True, help="Compare with the peers' saved times.")

@@ -1,6 +1,7 @@
 """The inputs by name, each made on first use and then kept."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import pyarrow.parquet
 from benchmarks import corpora, shell
 from mapreduce.sizes import parse_size
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mapreduce-benchmarks"
 _DOCUMENT_LINES = 40
 _SHARDS = 16
 _ROW_GROUP_DOCUMENTS = 10_000
@@ -78,12 +80,13 @@ def _repeated(source: str, size: str) -> Dataset:
     return Dataset(write, (source,))
 
 
-def _documents(save: Callable[[pyarrow.Table, Path], object]) -> Dataset:
+def _documents(
+    save: Callable[[pyarrow.Table, Path], object], source: str = "english-256M.txt"
+) -> Dataset:
     """The English text as a table of `id` and `text`.
 
     A text has no line ends, since DuckDB's parallel CSV reader loses its place in quoted ones.
     """
-    source = "english-256M.txt"
 
     def write(path: Path) -> None:
         with path.with_name(source).open(encoding="utf-8") as lines:
@@ -148,6 +151,7 @@ DATASETS = {
         "mkdir {} && split -d -a 5 -n l/50000 english-100M.txt {}/", "english-100M.txt"
     ),
     "shards": _documents(_save_shards),
+    "shards-1G": _documents(_save_shards, "english.txt"),
     "documents.csv": _documents(pyarrow.csv.write_csv),
     "documents.parquet": _documents(_save_parquet),
 }

@@ -59,6 +59,11 @@ def _field(name: str, title: str, path: str) -> Row:
     return _count(name, f"{title}, 256 MB of text", path, options="--field text", query=name)
 
 
+def _large(name: str, path: str, options: str, query: str) -> Row:
+    row = _count(name, f"`{options}`, 1 GB of English", path, options=options, query=query)
+    return replace(row, others=row.others[:2])
+
+
 def _delivery(name: str, title: str, dataset: str, plain: str, read: str, command: str) -> Row:
     """Text that arrives awkwardly, beside reading it alone and counting it as one plain file."""
     others = (
@@ -161,6 +166,11 @@ SUITES: dict[str, list[Row]] = {
         _english("pattern", f"--pattern {quote(PATTERN)}", "pattern"),
         _english("ngrams", f"--ngrams 3 --top {TOP}", "trigrams"),
         _english("lines", "--lines", "lines"),
+    ],
+    "large": [
+        _large("ngrams-1G", "english.txt", f"--ngrams 3 --top {TOP}", "trigrams"),
+        _large("lines-1G", "english.txt", "--lines", "lines"),
+        _large("jsonl-1G", "shards-1G/*.jsonl.zst", "--field text", "jsonl"),
     ],
     "formats": [
         _field("jsonl", "16 shards of zstd JSONL", "shards/*.jsonl.zst"),
