@@ -55,6 +55,11 @@ def without_numpy(key: object) -> object:
     return _numpy_value(key) if _is_numpy_scalar(key) else key
 
 
+def is_narrow_integer(value: Any) -> bool:
+    """Say whether a value is summed as an int: a bool, or one of NumPy's, which would wrap."""
+    return type(value) is bool or (_is_numpy_scalar(value) and value.dtype.kind in "biu")
+
+
 def _is_numpy_scalar(key: object) -> bool:
     # NumPy is slow to import, and no key can be one of its scalars until someone has.
     return "numpy" in sys.modules and isinstance(key, sys.modules["numpy"].generic)

@@ -422,3 +422,10 @@ def test_a_results_files_last_as_long_as_an_iterator(tmp_path):
 def test_a_result_cannot_go_to_workers():
     table = run([(1, 2)])
     assert "dict(result)" in failure(run, [1], lambda key: [dict(table)[key]], workers=1)
+
+
+def test_sums_of_numpy_integers_do_not_wrap():
+    pairs = [("a", np.uint8(200)), ("b", np.uint64(2**64 - 1)), ("c", np.True_), ("d", True)] * 3
+    totals = dict(mr.run(mr.items(pairs), combiner=sum, workers=0))
+    assert totals == {"a": 600, "b": 3 * (2**64 - 1), "c": 3, "d": 3}
+    assert set(map(type, totals.values())) == {int}

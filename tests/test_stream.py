@@ -138,17 +138,18 @@ def test_one_mapper_never_sees_two_files(mr, tmp_path):
     assert not (tmp_path / "hit").exists()
 
 
-@pytest.mark.parametrize(("name", "rows"), [("in", 300_000), ("-", 300_000), ("in.gz", 900_000)])
-def test_a_small_or_compressed_file_has_one_mapper(mr, tmp_path, name, rows):
+@pytest.mark.parametrize("name", ["in", "-", "in.gz"])
+def test_a_small_file_has_one_mapper(mr, tmp_path, name):
+    rows = 300_000
     data = b"a short row\n" * rows
     (tmp_path / name).write_bytes(gzip.compress(data, 0) if name.endswith(".gz") else data)
     assert mr("wc -l", "-j2", inputs=[name], stdin=data).stdout.split() == [b"%d" % rows]
 
 
-@pytest.mark.parametrize("name", ["in", "-"])
+@pytest.mark.parametrize("name", ["in", "-", "in.gz"])
 def test_a_large_files_header_is_where_the_start_is_0(mr, tmp_path, name):
     data = b"\xef\xbb\xbfheader\n" + (b"row " * 250 + b"\n") * 9000
-    (tmp_path / name).write_bytes(data)
+    (tmp_path / name).write_bytes(gzip.compress(data, 0) if name.endswith(".gz") else data)
     mapper = """awk 'NR > 1 || ENVIRON["map_input_start"] > 0' | wc -l"""
     counts = mr(mapper, "-j2", inputs=[name], stdin=data).stdout.split()
     assert len(counts) > 1

@@ -1,5 +1,6 @@
 """Word count and its options, against their definitions."""
 
+import gzip
 import json
 import random
 import unicodedata
@@ -91,6 +92,16 @@ def test_frequent_tokens_that_differ_only_in_size_or_in_odd_bytes(write, lines):
     tokens = ["".join(draw.choices("\0\x0b a", k=draw.randint(1, 17))) for _ in range(3000)]
     text = "\n".join(draw.choices(tokens + ["\x0b", "\0", "a" * 8, "a" * 9] * 100, k=100_000))
     assert list(mr.wordcount(write(text), lines=lines, workers=0)) == oracle(text, lines=lines)
+
+
+@pytest.mark.parametrize("window", [1, 7, 64])
+def test_ngrams_on_lines_longer_than_a_spool(write, window):
+    text = "".join(zipf_text(words, 50, words).replace("\n", " ") + "\r\n" for words in range(90))
+    packed = write(gzip.compress(text.encode()), "text.gz")
+    with tiny_buffers(window=window):
+        result = mr.wordcount(packed, ngrams=3, workers=2)
+    assert list(result) == oracle(text, ngrams=3)
+    assert result.stats["map_tasks"] > 1
 
 
 def test_a_table_that_grows_twice(write):

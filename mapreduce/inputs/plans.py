@@ -12,7 +12,7 @@ from mapreduce.inputs.listing import Listing
 from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Reading
 from mapreduce.inputs.segments import FileSegment, Segment, Spool, Stored
-from mapreduce.inputs.windows import Cuts
+from mapreduce.inputs.windows import Cuts, is_mid_line
 from mapreduce.kernels.forms import Form
 from mapreduce.kernels.parts import Part
 from mapreduce.kernels.values import Codec
@@ -117,8 +117,6 @@ class FilePlan(Plan):
         if size < budget.window // 4 or budget.workers == 1 or reader.can_split(file):
             return False
         compression = compression_of(file.name)
-        if compression and self._planning.one_file_a_task:
-            return False  # Hadoop's scripts count on one mapper for a compressed file
         can_feed_all = not self._takes_text and (compression is None or compression.is_fast)
         share = min(1.5 / budget.workers, 0.6) if can_feed_all else 0.6
         is_large = _cost(size, compression is not None) > share * self.cost
@@ -132,11 +130,13 @@ class FilePlan(Plan):
         for first in windows:
             # Spools start small, so that a short stream also reaches several workers.
             goal = min(first.offset // planning.budget.workers, planning.largest_spool)
+            goal = max(goal, self._uncut)
             with planning.new_file() as spool:
                 writer = PieceWriter(spool, planning.budget.piece)
                 for window in chain([first], windows):
                     writer.add(window.data, 0)
-                    if window.offset + len(window.data) - first.offset >= max(goal, self._uncut):
+                    is_full = window.offset + len(window.data) - first.offset >= goal
+                    if is_full and not is_mid_line(window.data, planning.cuts):
                         break
             lines = first.lines_before or 0
             yield Spool(file, reader, writer.pieces, sum(read), first.offset, lines, first.header)

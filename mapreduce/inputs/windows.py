@@ -26,6 +26,11 @@ class Cuts(Enum):
     PHRASES = auto()  # between tasks at line ends; within one, at words as well
 
 
+def is_mid_line(data: memoryview, cuts: Cuts | None) -> bool:
+    """Say whether the window after `data` must go to the same task."""
+    return cuts is Cuts.PHRASES and data[-1:] not in (b"\r", b"\n")
+
+
 class Window(NamedTuple):
     data: memoryview
     file: InputFile
@@ -94,7 +99,7 @@ class Cutter(NamedTuple):
                 return
             at += len(data)
             lines = None if lines is None else lines + count_lines(data)
-            mid_line = self.cuts is Cuts.PHRASES and data[-1] not in b"\r\n"
+            mid_line = is_mid_line(data, self.cuts)
 
     def _window(self, peek: Peek, at: int, least: int) -> tuple[memoryview, bool]:
         """Return the text from `at` to the first cut `least` bytes on, and if it is the last."""

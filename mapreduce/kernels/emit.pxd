@@ -13,6 +13,7 @@ cdef class Emitter:
     cdef object sort_key
     cdef Tally tally
     cdef Operation on_wholes, on_reals
+    cdef bint adds
     cdef object last
     cdef Number number
     cdef i64 growth, headroom
@@ -23,6 +24,7 @@ cdef class Emitter:
     cdef Done emit(self, object key, object value) except -1
     cdef Done emit_to_all(self, Ptr keys, Size size, object value) except -1
     cdef inline Done _put(self, Size start, object original, object value) except -1
+    cdef Done _put_other(self, Size start, object original, object value) except -1
     cdef inline bint _admit(self, object value) except -1
     cdef bint _convert(self, object value) except -1
     cdef Done _switch(self, Operation operation) except -1

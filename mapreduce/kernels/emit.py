@@ -28,7 +28,7 @@ from cython.cimports.mapreduce.kernels.table import (
 from cython.cimports.mapreduce.kernels.tally import Tally
 from cython.cimports.mapreduce.kernels.values import Codec, fits_whole
 
-from mapreduce.keytypes import without_numpy
+from mapreduce.keytypes import is_narrow_integer, without_numpy
 
 BATCH_BYTES = declare(cython.const[Size], 1 << 15)
 
@@ -54,7 +54,8 @@ class Emitter:
     ) -> None:
         self.sink, self.codec, self.sort_key = sink, codec, sort_key
         self.keys, self.key, self.value = Buffer(), Buffer(), Buffer()
-        if combiner is sum:
+        self.adds = combiner is sum
+        if self.adds:
             self.on_wholes, self.on_reals = ADD_WHOLE, ADD_REAL
         elif combiner is max:
             self.on_wholes, self.on_reals = MAX_WHOLE, MAX_REAL
@@ -89,12 +90,17 @@ class Emitter:
     def _put(self, start: Size, original: object, value: object) -> Done:
         """Emit `value` for the key at the end of `keys`, from `start` on."""
         if self.tally is None or original is not None or not self._admit(value):
-            return self._collect(start, original, value)
+            return self._put_other(start, original, value)
         self.spans[self.pending] = Span(start, self.keys.size)
         self.pending += 1
         if self.pending == BATCH or self.keys.size > BATCH_BYTES:
             self._flush()
             self.keys.size = 0
+
+    def _put_other(self, start: Size, original: object, value: Any) -> Done:
+        if self.adds and type(value) is not int and is_narrow_integer(value):
+            return self._put(start, original, int(value))
+        self._collect(start, original, value)
 
     def _admit(self, value: object) -> Flag:
         """Make `value` the next number of the batch, if the table can combine it."""

@@ -11,6 +11,8 @@ from cython.cimports.mapreduce.kernels.values import INT32, write_real, write_wh
 CACHED_SLOTS = declare(cython.const[Size], 1 << 19)
 # A bypass lasts for this many times the keys that the table held, so trying again costs little.
 BYPASS_ROUNDS = declare(cython.const[Size], 32)
+# A large table gives back this much at a time as it drains, for the spills to use.
+RELEASE = declare(cython.const[Size], 1 << 25)
 # Small numbers, encoded. A wide load of a byte that has only just been stored would stall.
 SMALL = declare(u8[256], list(range(256)))
 
@@ -63,10 +65,14 @@ class Tally:
         key: Ptr = NULL
         size: Size = 0
         at: Size = 1
+        released: Size = RELEASE  # a small table is filled again too soon for that to pay
         if self.table.count:
             while at < self.table.used:
                 item: Items = self.table.read(address(at), address(key), address(size))
                 self.keep(key, size, item.number)
+                if 8 * at >= released + RELEASE:
+                    self.table.item_memory.release(released, RELEASE)
+                    released += RELEASE
             self.table.clear()
             self.added = 0
 
