@@ -52,12 +52,12 @@ def _write_words(path: Path, tasks: int) -> None:
 
 
 def drive(text: str, partitions: int, cluster: str | None) -> None:
-    divide = budget.divide
+    divide, closed = budget.divide, dealing.closed_stretches  # as a Python job's input is dealt
     sizes = {"task": _TASK_BYTES, "block": _BLOCK_BYTES, "in_process": 0}
     with (
         mock.patch.object(budget, "divide", lambda *given: divide(*given)._replace(**sizes)),
         mock.patch.object(dealing, "range_count", lambda *_: partitions),
-        mock.patch.object(dealing, "open_stretches", dealing.closed_stretches),  # as on a cluster
+        mock.patch.multiple(dealing, open_stretches=closed, even_stretches=closed),
         mr.wordcount(text, order="key", scratch=Path(text).parent, cluster=cluster) as result,
     ):
         stats = result.stats

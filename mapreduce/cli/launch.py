@@ -40,6 +40,7 @@ def launch(
         output = "-"
     options = resolve(given | {"progress": False if is_quiet else None}, output, stats)
     outcome = execute(job, [source], options._replace(keeps_records=bool(show), is_last_act=True))
+    gc.freeze()
     if show:
         show(outcome)
     if not is_quiet and sys.stderr and sys.stderr.isatty():

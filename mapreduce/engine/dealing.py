@@ -10,6 +10,7 @@ from mapreduce.inputs.plans import Plan
 from mapreduce.inputs.segments import Segment
 
 _MOST_SEGMENTS = 16_384  # of an open stretch, which the driver keeps for a retry
+_LIGHT_TASKS = 4  # a light job gets through this many tasks' input in the time of one
 _RANGES_PER_WORKER = 16  # enough that workers end together
 
 More = Callable[[], list[Segment]]
@@ -17,10 +18,13 @@ More = Callable[[], list[Segment]]
 
 def closed_stretches(number: int, plan: Plan, budget: Budget) -> Iterator[tuple[Stretch, More]]:
     """Deal in rounds that shrink, so that tasks are few and yet workers end together."""
-    for cost in _shrinking_costs(plan.cost, budget):
-        if not (segments := plan.take(cost)):
-            return
-        yield Stretch(number, segments), list
+    return _stretches(number, plan, _shrinking_costs(plan.cost, budget))
+
+
+def even_stretches(number: int, plan: Plan, budget: Budget) -> Iterator[tuple[Stretch, More]]:
+    """Deal few and equal tasks, for a job whose input costs little beside its vocabulary."""
+    rounds = plan.cost // (budget.workers * _LIGHT_TASKS * budget.task) + 1
+    return _stretches(number, plan, repeat(plan.cost // (rounds * budget.workers) + 1))
 
 
 def open_stretches(number: int, plan: Plan, budget: Budget) -> Iterator[tuple[Stretch, More]]:
@@ -32,6 +36,13 @@ def open_stretches(number: int, plan: Plan, budget: Budget) -> Iterator[tuple[St
     while segments := plan.take(handful):
         stretch = Stretch(number, segments, is_open=True)
         yield stretch, partial(_extend, stretch, plan, handful, [16 * budget.task])
+
+
+def _stretches(number: int, plan: Plan, costs: Iterator[int]) -> Iterator[tuple[Stretch, More]]:
+    for cost in costs:
+        if not (segments := plan.take(cost)):
+            return
+        yield Stretch(number, segments), list
 
 
 def _extend(stretch: Stretch, plan: Plan, handful: int, room: list[int]) -> list[Segment]:

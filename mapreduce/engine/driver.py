@@ -36,8 +36,9 @@ class Driver:
     def map(self, step: Step[Stretch, list[T]]) -> list[T]:
         """Run `step` over all input, and return what the tasks give, joined in input order."""
         plans, session = self._session.plans, self._session
-        may_roam = session.reads_nearby and not self._job.needs_order
-        deal = dealing.open_stretches if may_roam else dealing.closed_stretches
+        deal = dealing.even_stretches if self._job.is_light else dealing.closed_stretches
+        if session.reads_nearby and not self._job.needs_order:
+            deal = dealing.open_stretches
         stretches = (
             pair for number, plan in enumerate(plans) for pair in deal(number, plan, self.budget)
         )
