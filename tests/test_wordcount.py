@@ -104,6 +104,14 @@ def test_ngrams_on_lines_longer_than_a_spool(write, window):
     assert result.stats["map_tasks"] > 1
 
 
+def test_a_large_table_is_drained_until_its_keys_come_again(write):
+    words = [f"{number:04000}" for number in range(20_000)]  # more than a table holds at first
+    path = write("".join(f"{word} {word}\n" for word in words))
+    result = mr.wordcount([path] * 5, workers=0, memory="2G", order="key")
+    assert list(result) == [(word, 10) for word in words]
+    assert 1 < result.stats["shuffle_bytes"] / (4000 * len(words)) < 3
+
+
 def test_a_table_that_grows_twice(write):
     text = "".join(f"{'w' * (number % 19)}{number} " * 2 for number in range(300_000)) * 2
     assert list(mr.wordcount(write(text), workers=0)) == count_words(text)

@@ -19,4 +19,3 @@ cdef class Buffer:
 cdef class Arena:
     cdef Ptr data
     cdef object pages
-    cdef Done release(self, Size start, Size size) except -1

@@ -99,10 +99,6 @@ class Arena:
             self.pages.madvise(anonymous.MADV_HUGEPAGE, SMALL_PAGES)
         self.data = start_of(self.pages)
 
-    def release(self, start: Size, size: Size) -> Done:
-        """Give whole pages back to the system, and with them what they hold."""
-        self.pages.madvise(anonymous.MADV_DONTNEED, start, size)
-
 
 @cclass
 class Mapping:

@@ -48,7 +48,7 @@ class NgramCounter(Tokeniser):
 
     def __init__(self, memory: Size, sink: Sink, rules: Any, length: Size, limit: Size) -> None:
         Tokeniser.__init__(self, False)
-        self.tally, self.speller = Tally(memory, sink), Speller(rules)
+        self.tally, self.speller = Tally(memory, sink, min(length, 4)), Speller(rules)
         self.length, self.limit = length, limit
         self.words, self.starts = Buffer(), Buffer()
 

@@ -89,7 +89,7 @@ class Table:
         if self.capacity == self.most_slots or self.count < self.capacity // 4:
             return False
         # Fewer steps move fewer items, but among many slots the memory matters more.
-        self._resize(min(self.capacity * (4 if self.capacity < 1 << 23 else 2), self.most_slots))
+        self._resize(min(self.capacity * (4 if self.capacity < 1 << 21 else 2), self.most_slots))
         at: Size = 1
         while at < self.used:
             probe: Probes = probes

@@ -2,17 +2,21 @@
 
 import cython
 from cython import NULL, address, declare
-from cython.cimports.mapreduce.kernels.machine import Done, Number, Ptr, Size, Spans, u8
+from cython.cimports.mapreduce.kernels.machine import Done, Flag, Number, Ptr, Size, Spans, u8, u64
+from cython.cimports.mapreduce.kernels.memory import Arena
 from cython.cimports.mapreduce.kernels.records import Record, Sink
-from cython.cimports.mapreduce.kernels.table import ADD_REAL, Items, Table
+from cython.cimports.mapreduce.kernels.table import ADD_REAL, GOLDEN, Items, Table
 from cython.cimports.mapreduce.kernels.values import INT32, write_real, write_whole
 
 # Past this many slots the table is out of the CPU's cache, and grows only if keys repeat.
 CACHED_SLOTS = declare(cython.const[Size], 1 << 19)
 # A bypass lasts for this many times the keys that the table held, so trying again costs little.
 BYPASS_ROUNDS = declare(cython.const[Size], 32)
-# A large table gives back this much at a time as it drains, for the spills to use.
-RELEASE = declare(cython.const[Size], 1 << 25)
+# Fresh memory costs about as much as a spill, so a table is drained at this size unless its keys
+# turn out to come again after that.
+THRIFTY_BYTES = declare(cython.const[Size], 56 << 20)
+MARK_BITS = declare(cython.const[Size], 18)
+SAMPLE_BITS = declare(cython.const[Size], 10)  # one key in 1,024 leaves a mark
 # Small numbers, encoded. A wide load of a byte that has only just been stored would stall.
 SMALL = declare(u8[256], list(range(256)))
 
@@ -22,9 +26,13 @@ class Tally:
 
     added: Size  # keys since the last drain
     bypass: Size  # keys that are still to go straight to the sink; the table is empty meanwhile
+    allowance: Size  # the words of items at which to think of draining
+    marks: Arena  # a byte for each hash of a sample of the keys that have filled the allowance
 
-    def __init__(self, memory: Size, sink: Sink) -> None:
-        self.table, self.sink = Table(memory), sink
+    def __init__(self, memory: Size, sink: Sink, patience: Size = 1) -> None:
+        """`patience` multiplies the allowance, for keys that take long to come round."""
+        self.table, self.sink, self.marks = Table(memory), sink, Arena(1 << MARK_BITS)
+        self.allowance = patience * THRIFTY_BYTES // 8
 
     def add(self, text: Ptr, spans: Spans, numbers: cython.pointer[Number], count: Size) -> Done:
         """Add up to `BATCH` keys, each with its number, or with 1 if `numbers` is NULL."""
@@ -33,6 +41,8 @@ class Tally:
         size: Size = 0
         for index in range(count):
             size += spans[index].end - spans[index].start
+        if self.table.used > self.allowance:
+            self._spend_or_drain()
         if self.bypass <= 0 and not self.table.has_room(count, size):
             self._make_room(count, size)
         if self.bypass <= 0:
@@ -45,6 +55,26 @@ class Tally:
             self.keep(text + span.start, span.end - span.start, numbers[index] if numbers else one)
         self.bypass -= count
 
+    def _spend_or_drain(self) -> Done:
+        if self._keys_come_again():
+            self.allowance *= 4
+        else:
+            self._give_up_table()
+
+    def _keys_come_again(self) -> Flag:
+        """Mark a sample of the table's keys, and say whether many were marked already."""
+        key: Ptr = NULL
+        size: Size = 0
+        balance: Size = 0
+        at: Size = 1
+        while at < self.table.used:
+            item: Items = self.table.read(address(at), address(key), address(size))
+            mark: u64 = (item.low * GOLDEN ^ item.high) * GOLDEN >> 64 - MARK_BITS - SAMPLE_BITS
+            if not mark >> MARK_BITS:
+                balance += 3 if self.marks.data[mark] else -1
+                self.marks.data[mark] = True
+        return balance > 0
+
     def _make_room(self, count: Size, size: Size) -> Done:
         held: Size = self.table.count
         repeats: Size = self.added - held
@@ -52,9 +82,14 @@ class Tally:
         may_grow: cython.bint = repeats >= held // 16 or self.table.capacity < CACHED_SLOTS
         if may_grow and self.table.grow() and self.table.has_room(count, size):
             return 0
-        self.start_bypass(0 if repeats >= held // 4 else BYPASS_ROUNDS * held)
+        self._give_up_table()
         if not self.table.has_room(count, size):
             self.bypass = max(self.bypass, count)
+
+    def _give_up_table(self) -> Done:
+        """Drain the table, and if its keys hardly repeated, leave it out for a while."""
+        held: Size = self.table.count
+        self.start_bypass(0 if self.added - held >= held // 4 else BYPASS_ROUNDS * held)
 
     def start_bypass(self, keys: Size) -> Done:
         """Drain the table, and leave it out for the next `keys` keys."""
@@ -65,14 +100,10 @@ class Tally:
         key: Ptr = NULL
         size: Size = 0
         at: Size = 1
-        released: Size = RELEASE  # a small table is filled again too soon for that to pay
         if self.table.count:
             while at < self.table.used:
                 item: Items = self.table.read(address(at), address(key), address(size))
                 self.keep(key, size, item.number)
-                if 8 * at >= released + RELEASE:
-                    self.table.item_memory.release(released, RELEASE)
-                    released += RELEASE
             self.table.clear()
             self.added = 0
 
