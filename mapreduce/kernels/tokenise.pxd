@@ -14,7 +14,7 @@ ctypedef struct Scan:
     u64 carry  # 1 if one does
 
 cdef enum:
-    HOT_BITS = 16
+    HOT_BITS = 15
 
 cdef extern from *:
     const u64 LINE_FEEDS "0x0A0A0A0A0A0A0A0AULL"
