@@ -36,7 +36,8 @@ def die_once(mark):
 
 
 def workers():
-    return [child for child in psutil.Process().children() if "serve" in str(child.cmdline())]
+    commands = {child: child.as_dict(["cmdline"]) for child in psutil.Process().children()}
+    return [child for child in commands if "mapreduce.workers.serve" in str(commands[child])]
 
 
 @pytest.mark.parametrize("phase", ["setup", "map", "combine", "reduce"])
