@@ -16,9 +16,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import tiny_buffers
+from support import run_python, tiny_buffers
 
 import mapreduce as mr
+from mapreduce.shuffle.pieces import chunks_of
 
 
 def run(records, *functions, **options):
@@ -429,3 +430,20 @@ def test_sums_of_numpy_integers_do_not_wrap():
     totals = dict(mr.run(mr.items(pairs), combiner=sum, workers=0))
     assert totals == {"a": 600, "b": 3 * (2**64 - 1), "c": 3, "d": 3}
     assert set(map(type, totals.values())) == {int}
+
+
+@pytest.mark.parametrize("value", [5, 300, -1, 2**40, 0.5, "text", b"bytes", None, (1, 300)])
+def test_a_value_is_read_without_a_look_past_its_end(value):
+    result = run([value])
+    (chunk,) = chunks_of(result._outcome.pieces)
+    code = f"""if True:
+        import ctypes, mmap
+        from mapreduce.kernels.values import Codec
+        page, chunk = mmap.PAGESIZE, {bytes(chunk)!r}
+        pages = mmap.mmap(-1, 2 * page)
+        pages[page - len(chunk) : page] = chunk
+        guard = ctypes.byref(ctypes.c_char.from_buffer(pages, page))
+        assert ctypes.CDLL(None).mprotect(guard, ctypes.c_size_t(page), 0) == 0
+        print(Codec(None, None).read_all(memoryview(pages)[page - len(chunk) : page]))
+    """
+    assert run_python("-c", code).stdout.decode() == f"{list(result)}\n"

@@ -28,7 +28,7 @@ class Cuts(Enum):
 
 def is_mid_line(data: memoryview, cuts: Cuts | None) -> bool:
     """Say whether the window after `data` must go to the same task."""
-    return cuts is Cuts.PHRASES and data[-1:] not in (b"\r", b"\n")
+    return cuts is Cuts.PHRASES and bytes(data[-1:]) not in b"\r\n"
 
 
 class Window(NamedTuple):

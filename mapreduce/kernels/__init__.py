@@ -2,7 +2,7 @@
 
 Kernels load short keys and values 16 bytes at a time, so every pointer that one kernel hands to
 another has at least `PADDING` readable bytes after its data. `Buffer`, run blocks and the
-tokeniser each see to that.
+tokeniser each see to that. The chunks of a result have none, so values are read with exact loads.
 """
 
 import os

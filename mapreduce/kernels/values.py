@@ -69,12 +69,14 @@ def write_real(at: Ptr, number: f64) -> Size:
 
 def read_whole(at: Ptr, number: cython.pointer[i64]) -> Flag:
     """Read a value if it is an integer of up to 64 bits, and say whether it was."""
+    half: int32_t = 0
     if at[0] < INT32:
         number[0] = at[0]
-    elif at[0] <= INT64:
+    elif at[0] == INT32:
+        memcpy(address(half), at + 1, 4)  # no wide load: the chunks of a result have no padding
+        number[0] = half
+    elif at[0] == INT64:
         memcpy(number, at + 1, 8)
-        if at[0] == INT32:
-            number[0] = cast(int32_t, number[0])
     return at[0] <= INT64
 
 
