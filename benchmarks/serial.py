@@ -26,7 +26,7 @@ def noting(ledger, task, began, receipt, note=Ledger.note_receipt):
 
 Ledger.note_receipt = noting
 job, output, *inputs = sys.argv[1:]
-run(JOBS[job], inputs, output) if job in JOBS else mr.wordcount(inputs, output=output)
+run(JOBS[job], [inputs], output) if job in JOBS else mr.wordcount(inputs, output=output)
 """
 _WORK = {
     "Word count: Linux sources": ("words", ["linux.txt"]),
