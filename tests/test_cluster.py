@@ -143,11 +143,11 @@ def is_gone(pid):
 
 
 def test_word_count(on_cluster, text, tmp_path):
-    with small_buffers():
+    with small_buffers(task=1024):
         result = mr.wordcount(text, output=tmp_path / "out", **on_cluster)
     assert (tmp_path / "out").read_bytes() == COUNTS
     assert list(result) == count_words(TEXT)
-    assert result.stats["map_tasks"] > 1 and result.stats["reduce_tasks"] > 1
+    assert result.stats["map_tasks"] > 3 and result.stats["reduce_tasks"] > 1
 
 
 def test_join(on_cluster, tmp_path, monkeypatch):
