@@ -15,7 +15,7 @@ import regex
 from support import MR, as_tsv, count_words, run_mr, run_python, tiny_buffers
 
 import mapreduce as mr
-from mapreduce.inputs import columns
+from mapreduce.inputs import columns, pages
 
 COUNTS = [("b", 2), ("a", 1), ("é", 1)]
 
@@ -259,16 +259,46 @@ def test_ngrams_longer_than_any_line_give_nothing():
 def test_parquet_pages_that_cannot_fit_are_refused():
     write_parquet("a.parquet", {"t": ["a " * 50_000] * 2, "u": ["b", "b"]}, compression="zstd")
     with tiny_buffers(record=1000):
-        assert "a.parquet, row 1: Parquet pages of 97.7K" in failure("a.parquet", field="t")
+        assert "a.parquet, row 1: its Parquet pages take 195." in failure("a.parquet", field="t")
         assert list(mr.wordcount("a.parquet", field="u", workers=0)) == [("b", 2)]
+
+
+def test_a_parquet_page_that_cannot_fit_is_refused_wherever_it_is():
+    options = {"use_dictionary": False, "write_batch_size": 1, "data_page_size": 100}
+    write_parquet("a.parquet", {"t": ["a"] * 100 + ["a " * 50_000]}, **options)
+    with tiny_buffers(record=1000):
+        assert "its Parquet pages take" in failure("a.parquet", field="t")
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("codec", ["none", "snappy", "gzip", "brotli", "lz4", "zstd"])
+def test_parquet_rows_are_weighed_by_the_longest_in_their_dictionary(codec, version):
+    options = {"compression": codec, "data_page_version": version, "write_page_checksum": True}
+    write_parquet("a.parquet", {"t": [*map(str, range(500)), "x" * 777, None, "y"]}, **options)
+    column = pyarrow.parquet.read_metadata("a.parquet").row_group(0).column(0)
+    with open("a.parquet", "rb") as file:
+        assert pages.weigh(file, column, is_list=False, room=2000).row == 777
+        assert pages.weigh(file, column, is_list=True, room=2000).row == 777 * 503 / 128
+
+
+def test_any_damaged_byte_of_parquet_gives_a_clear_error_or_as_many_rows():
+    write_parquet("a.parquet", {"t": [["a", "b"], ["c"]], "n": [1, 2]})
+    clean = Path("a.parquet").read_bytes()
+    for at in range(4, len(clean) - 8 - int.from_bytes(clean[-8:-4], "little")):
+        for mask in 0x01, 0x10, 0xFF:
+            write("a.parquet", clean[:at] + bytes([clean[at] ^ mask]) + clean[at + 1 :])
+            try:
+                assert len(list(mr.parquet("a.parquet"))) == 2
+            except mr.Error as error:
+                assert "a.parquet" in str(error)
 
 
 def test_parquet_batches_are_sized_by_what_their_rows_take():
     categories = pyarrow.array([f"{n:100}" for n in range(1000)]).dictionary_encode()
     write_parquet("a.parquet", {"t": ["a " * 500] * 1000, "c": categories})
     table = pyarrow.parquet.ParquetFile("a.parquet")
-    assert len(list(columns._read_group(table, 0, ["c"], 50_000))) < 10
-    rows = [len(values) for values in columns._read_group(table, 0, ["t"], 50_000)]
+    assert len(list(columns._read_group(table, 0, ["c"], 50_000, 1000))) < 10
+    rows = [len(values) for values in columns._read_group(table, 0, ["t"], 50_000, 1000)]
     assert sum(rows) == 1000 and 20 < max(rows) <= 50
 
 

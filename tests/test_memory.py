@@ -3,6 +3,7 @@
 import gzip
 import re
 
+import pyarrow.parquet
 import pytest
 from support import run_mr
 
@@ -48,6 +49,28 @@ def test_a_million_matches_in_one_record(tmp_path, space, options, word):
     count = workloads.listed_words(tmp_path, [f"ab{space}".encode() * matches])
     count.answer.write_text(f"{word}\t{matches - word.count(' ')}\n")
     count._replace(command=[*count.command, *options]).run(LEAST)
+
+
+LONG, PREFIXES = "b" * 100_000, "DELTA_BYTE_ARRAY"
+
+
+@pytest.mark.parametrize(
+    ("short", "long", "options"),
+    [
+        (["a"] * 10_000, [LONG] * 3000, {}),
+        (["a"] * 1_200_500, [LONG] * 3000, {"use_dictionary": False, "write_batch_size": 8}),
+        (["a"] * 10_000, [LONG] * 3000, {"use_dictionary": False, "column_encoding": PREFIXES}),
+        ([["a"]] * 10_000, [[LONG] * 10] * 300, {}),
+    ],
+    ids=["dictionary", "plain", "prefixes", "lists"],
+)
+def test_parquet_values_that_suddenly_grow(tmp_path, short, long, options):
+    pyarrow.parquet.write_table(
+        pyarrow.table({"t": short + long}), tmp_path / "t.parquet", **options
+    )
+    count = workloads.listed_words(tmp_path, [])
+    count.answer.write_text(f"a\t{len(short)}\n{LONG}\t3000\n")
+    count._replace(command=[*count.command[:-1], "t.parquet", "--field=t"]).run("256M")
 
 
 @pytest.mark.parametrize("job", ["count", "python_sum", "group"])

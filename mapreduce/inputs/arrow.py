@@ -12,12 +12,21 @@ from mapreduce.sizes import MIB
 
 MEMORY = 64 * MIB  # of the library, once loaded
 LARGEST_WINDOW = 2 * MIB  # of CSV, which is copied several times over
+_LARGE = 16 * MIB
 _PAST_THE_END = 1 << 40
 
 
 @cache
 def is_installed() -> bool:
     return find_spec("pyarrow") is not None
+
+
+def release_large_buffers() -> None:
+    """Hand back what pyarrow has outgrown, which its allocator would keep for a while."""
+    import pyarrow
+
+    if pyarrow.total_allocated_bytes() > _LARGE:
+        pyarrow.default_memory_pool().release_unused()
 
 
 def is_text(values: Any) -> bool:

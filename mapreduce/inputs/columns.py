@@ -1,17 +1,16 @@
 """Parquet. A row group belongs to the segment that its first byte falls in."""
 
 import io
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
 from mapreduce.budget import Budget, advise
 from mapreduce.errors import Error, missing_extra
-from mapreduce.inputs import arrow
+from mapreduce.inputs import arrow, pages
 from mapreduce.inputs.readers import NoSuchField, Reader, first_step
 from mapreduce.inputs.reading import Batch, Reading, Text
-from mapreduce.sizes import MIB, format_size
+from mapreduce.sizes import KIB, MIB, format_size
 from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of
 from mapreduce.storage.store import InputFile
@@ -20,12 +19,12 @@ T = TypeVar("T")
 Convert = Callable[[Any, Callable[[int], str]], T]  # of an array, and the place of each index
 _MOST_ROWS = 4096  # in a batch
 _GROWTH = 16  # of the rows from one batch to the next
-# A page's header starts with its type and its unpacked size, in Thrift's compact protocol.
-_PAGE_HEADER = re.compile(rb"\x15.\x15([\x80-\xff]*[\x00-\x7f])", re.DOTALL)
+_HEADER_BYTES = 16 * KIB  # read at a time, which is also the whole of a small column
 
 
 class ParquetReader(Reader):
     libraries = arrow.MEMORY
+    has_large_windows = True
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -58,13 +57,14 @@ class ParquetReader(Reader):
             path = _path_to(self.field, table.schema_arrow, file)
             row_size = (file.size or 0) / max(table.metadata.num_rows, 1)
             for number, row in _groups_in(table.metadata, file, start, end):
-                _check_pages(table.metadata.row_group(number), path, file, row, reading.budget)
-                for values in _read_group(table, number, path, reading.budget.window):
+                most = _safe_rows(table, number, path, file, row, reading.budget)
+                for values in _read_group(table, number, path, reading.budget.window, most):
                     yield convert(values, partial(_place, file.name, row))
                     row += len(values)
                     reading.advance(int(len(values) * row_size))
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise Error(f"{file.name} is damaged, or is not Parquet: {error}") from None
+        store_of(file.path).confirm(file)
 
 
 def _as_batch(values: Any, place_of: Callable[[int], str]) -> Batch:
@@ -107,48 +107,70 @@ def _path_to(field: str | None, schema: Any, file: InputFile) -> list[str]:
     return path
 
 
-def _check_pages(group: Any, path: list[str], file: InputFile, row: int, budget: Budget) -> None:
-    """Refuse a row group whose first pages cannot fit, since pyarrow unpacks a page whole."""
-
-    def holds(budget: Budget, size: int) -> bool:
-        return size <= budget.unpacking + budget.record
-
-    if holds(budget, group.total_byte_size):
-        return
-    wanted = "".join(f"{name}." for name in path)
-    columns = map(group.column, range(group.num_columns))
-    size = sum(_first_page(c, file) for c in columns if f"{c.path_in_schema}.".startswith(wanted))
-    if not holds(budget, size):
-        advice = advise(lambda larger: holds(larger, size + arrow.MEMORY // 2))  # pyarrow's part
-        pages = f"Parquet pages of {format_size(size)} are too large for the budget"
-        raise Error(f"{_place(file.name, row, 0)}: {pages}; {advice}")
+def _safe_rows(
+    table: Any, number: int, path: list[str], file: InputFile, row: int, budget: Budget
+) -> int:
+    """Return how many rows are sure to fit. Refuse pages that cannot, as each is unpacked whole."""
+    batch = budget.record // 2  # since its buffers double as they grow
+    weights = list(_weights(table, number, path, file, batch))
+    if (size := sum(weight.pages for weight in weights)) > _room(budget):
+        advice = advise(lambda larger: size + arrow.MEMORY // 2 <= _room(larger))  # pyarrow's part
+        reason = f"its Parquet pages take {format_size(size)} to unpack, too much for the budget"
+        raise Error(f"{_place(file.name, row, 0)}: {reason}; {advice}")
+    return int(batch / max(sum(weight.row for weight in weights), 1))
 
 
-def _first_page(column: Any, file: InputFile) -> int:
-    """Return its unpacked size. Damage is left for pyarrow to find."""
-    ranges = _Ranges(file)
-    ranges.seek(column.dictionary_page_offset or column.data_page_offset)
-    header = _PAGE_HEADER.match(ranges.read(8))
-    return sum((b & 127) << 7 * at for at, b in enumerate(header[1])) // 2 if header else 0
+def _room(budget: Budget) -> int:
+    return budget.unpacking + 3 * budget.record  # what the copies of a largest record would take
 
 
-def _read_group(table: Any, number: int, path: list[str], size: int) -> Iterator[Any]:
+def _weights(
+    table: Any, number: int, path: list[str], file: InputFile, room: int
+) -> Iterator[pages.Weight]:
+    group, wanted = table.metadata.row_group(number), "".join(f"{name}." for name in path)
+    columns = [
+        (group.column(index), leaf.max_repetition_level > 0)
+        for index, leaf in enumerate(table.schema)
+        if f"{leaf.path}.".startswith(wanted)
+    ]
+    stream = io.BufferedReader(_Ranges(file), _HEADER_BYTES)
+    try:
+        for column, is_list in columns:
+            yield pages.weigh(stream, column, is_list, room)
+    except (LookupError, TypeError, RecursionError):
+        raise ValueError("a page's header cannot be read") from None
+
+
+def _read_group(table: Any, number: int, path: list[str], size: int, most: int) -> Iterator[Any]:
     """Yield a row group's values, about `size` bytes of them at a time."""
     group = table.metadata.row_group(number)
-    most = min(size * group.num_rows // max(group.total_byte_size, 1), _MOST_ROWS)
+    most = min(size * group.num_rows // max(group.total_byte_size, 1), _MOST_ROWS, most)
     columns = [".".join(path)] if path else None
     missing = group.num_rows
     for batch in table.iter_batches(1, [number], columns, use_threads=False):
         # A dictionary hides how large rows are, so each batch is also sized by the last.
         fitting = size * len(batch) // max(_own_size(batch), 1)
         table.reader.set_batch_size(max(min(fitting, _GROWTH * len(batch), most), 1))
-        values = batch[path[0]] if path else batch
-        for name in path[1:]:
-            values = values.flatten()[values.type.get_field_index(name)]  # keeps a parent's nulls
-        missing -= len(values)
-        yield values
+        missing -= len(batch)
+        arrow.release_large_buffers()
+        for rows in _halved(batch, 2 * size) if 2 * fitting < len(batch) else [batch]:
+            yield _values_at(path, rows)
     if missing:
         raise ValueError(f"row group {number} lacks some of its rows")
+
+
+def _halved(batch: Any, size: int) -> list[Any]:
+    """Cut up a batch whose rows turned out long, since converting it makes further copies."""
+    if (middle := len(batch) // 2) and _own_size(batch) > size:
+        return _halved(batch[:middle], size) + _halved(batch[middle:], size)
+    return [batch]
+
+
+def _values_at(path: list[str], batch: Any) -> Any:
+    values = batch[path[0]] if path else batch
+    for name in path[1:]:
+        values = values.flatten()[values.type.get_field_index(name)]  # keeps a parent's nulls
+    return values
 
 
 def _own_size(batch: Any) -> int:
@@ -165,15 +187,23 @@ class _Ranges(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def seekable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._at = offset + (0, self._at, self._size)[whence]
         return self._at
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self, size: int = -1) -> Any:
         size = max(min(size if size >= 0 else self._size, self._size - self._at), 0)
         data = store_of(self._file.path).read_input(self._file, self._at, size)
         self._at += size
-        return bytes(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def _first_byte(group: Any, file: InputFile) -> int:

@@ -88,8 +88,9 @@ class FilePlan(Plan):
         self._listing, self._reader, self._takes_text = listing, reader, takes_text
         size, has_pipes = 0, False
         for file in listing:
-            self.libraries = max(self.libraries, reader.for_file(file, takes_text).libraries)
-            compression = compression_of(file.name)
+            own, compression = reader.for_file(file, takes_text), compression_of(file.name)
+            self.libraries = max(self.libraries, own.libraries)
+            self.has_large_windows |= own.has_large_windows
             self.has_large_windows |= compression is not None and compression.has_large_window
             self.cost += _cost(file.size or 0, compression is not None)
             size += file.size or 0

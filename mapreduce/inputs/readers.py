@@ -25,6 +25,7 @@ class Reader:
     is_text: ClassVar[bool] = False  # a job that takes bare text may have the windows as they are
     can_spool: ClassVar[bool] = True  # windows can be parsed apart from each other
     libraries: ClassVar[int] = 0  # the memory of what a worker has to load
+    has_large_windows: ClassVar[bool] = False  # it may unpack much at once, as an archive may
 
     def __init__(
         self,

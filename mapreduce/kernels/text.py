@@ -5,7 +5,7 @@ from typing import Any
 import cython
 from cython import address, cast, cfunc, exceptval, inline
 from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
-from cython.cimports.libc.string import memchr
+from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.mapreduce.kernels.machine import Flag, Ptr, Size, u8, u32
 from cython.cimports.mapreduce.kernels.memory import start_of
 
@@ -137,6 +137,20 @@ def find_row_cut(view: memoryview | bytes, delimiter: u8) -> Size:
                 at = _find(text, at + 1, size, 34) + 1
             if at > size:
                 return cut
+
+
+def longest_entry(view: memoryview) -> Size:
+    """Measure the longest string of a Parquet dictionary, in which each follows its size."""
+    size: u32 = 0
+    longest: u32 = 0
+    at: Size = 0
+    entries: Ptr = start_of(view)
+    end: Size = len(view)
+    while at + 4 <= end:
+        memcpy(address(size), entries + at, 4)
+        longest = max(longest, size)
+        at += 4 + cast(Size, size)
+    return longest
 
 
 @cfunc

@@ -1,0 +1,119 @@
+"""What a Parquet column will take in memory, from the page headers that pyarrow keeps to itself."""
+
+import io
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from mapreduce.kernels.text import longest_entry
+from mapreduce.sizes import KIB
+
+# The fields of a page's header, and the encodings, as parquet.thrift numbers them.
+_SIZE, _STORED_SIZE, _DATA, _DICTIONARY, _DATA_V2 = 2, 3, 5, 7, 8
+_VALUES, _ENCODING, _ENCODING_V2 = 1, 2, 4
+_BY_DICTIONARY, _BY_PREFIX = (2, 8), 7
+# The types of Thrift's compact protocol that a header has.
+_BOOLEANS, _INTEGERS, _BINARY, _STRUCT = (1, 2), (4, 5, 6), 8, 12
+_CODECS = {"SNAPPY": "snappy", "GZIP": "gzip", "BROTLI": "brotli", "ZSTD": "zstd", "LZ4": "lz4_raw"}
+_LEAST_VALUE = 8  # however tightly a number is packed, it comes out this wide
+# No header says where lists end. Allowing for one that fills a page would read short ones singly.
+_LISTS_A_PAGE = 128
+_LEAST_BATCH = 32 * KIB  # that is worth a call to pyarrow
+
+
+class Weight(NamedTuple):
+    pages: int  # the largest one, as it is read, buffered and unpacked; and the dictionary
+    row: float  # the most that a row adds to a batch, beyond the pages at the batch's two ends
+
+
+class _Page(NamedTuple):
+    start: int
+    stored_size: int
+    size: int
+    values: int
+    encoding: int | None  # None for the dictionary
+
+
+def weigh(stream: io.BufferedIOBase, column: Any, is_list: bool, room: int) -> Weight:
+    """Weigh one column of a row group, as closely as it takes to tell what fits in `room`."""
+    pages = _pages(stream, column)
+    may_swell = is_list or "DELTA_BYTE_ARRAY" in column.encodings
+    if column.total_uncompressed_size <= room and not may_swell:
+        pages = islice(pages, 1)
+    largest, dictionary, entry, row = 0, 0, _LEAST_VALUE, 0.0
+    for page in pages:
+        largest = max(largest, 2 * page.stored_size + page.size)
+        if page.encoding is not None:
+            values = max(page.values / _LISTS_A_PAGE, 1) if is_list else 1
+            row = max(row, values * _value_size(page, entry))
+            continue
+        dictionary = page.size
+        if column.physical_type == "BYTE_ARRAY":
+            # Taking each entry for the whole page costs nothing, but may leave batches tiny.
+            is_loose = is_list or page.values * _LEAST_BATCH > room
+            looks = is_loose and page.size <= 4 * room
+            entry = _longest_entry(stream, page, column.compression) if looks else page.size
+    return Weight(largest + dictionary, max(row, entry))
+
+
+def _value_size(page: _Page, entry: int) -> float:
+    if page.encoding in _BY_DICTIONARY:
+        return entry
+    if page.encoding == _BY_PREFIX:  # every value may repeat one that fills the page
+        return page.size
+    return max(page.size / max(page.values, 1), _LEAST_VALUE)
+
+
+def _longest_entry(stream: io.BufferedIOBase, page: _Page, codec: str) -> int:
+    import pyarrow
+
+    if codec != "UNCOMPRESSED" and codec not in _CODECS:  # Hadoop's LZ4, which pyarrow hides
+        return page.size
+    stream.seek(page.start)
+    data = stream.read(page.stored_size)
+    if codec in _CODECS:
+        data = pyarrow.decompress(data, page.size, _CODECS[codec])
+    return max(int(longest_entry(memoryview(data))), _LEAST_VALUE)
+
+
+def _pages(stream: io.BufferedIOBase, column: Any) -> Iterator[_Page]:
+    at = min(column.dictionary_page_offset or column.data_page_offset, column.data_page_offset)
+    missing = column.num_values
+    while missing > 0:
+        stream.seek(at)
+        header = _read_struct(stream)
+        place = stream.tell(), header[_STORED_SIZE], header[_SIZE]
+        at = stream.tell() + header[_STORED_SIZE]
+        if _DICTIONARY in header:
+            yield _Page(*place, header[_DICTIONARY][_VALUES], None)
+        elif data := header.get(_DATA) or header.get(_DATA_V2):
+            missing -= data[_VALUES]
+            yield _Page(*place, data[_VALUES], data[_ENCODING if _DATA in header else _ENCODING_V2])
+
+
+def _read_struct(stream: io.BufferedIOBase) -> dict[int, Any]:
+    """Return the integers and structs in a struct, by the numbers of their fields."""
+    fields: dict[int, Any] = {}
+    number = 0
+    while tag := stream.read(1)[0]:
+        step, kind = divmod(tag, 16)
+        number = number + step if step else _read_varint(stream) // 2
+        if kind in _INTEGERS:
+            fields[number] = _read_varint(stream) // 2  # the low bit is a sign
+        elif kind == _STRUCT:
+            fields[number] = _read_struct(stream)
+        elif kind == _BINARY:
+            stream.seek(_read_varint(stream), io.SEEK_CUR)
+        elif kind not in _BOOLEANS:
+            raise LookupError(kind)
+    return fields
+
+
+def _read_varint(stream: io.BufferedIOBase) -> int:
+    number = 0
+    for shift in range(0, 64, 7):
+        byte = stream.read(1)[0]
+        number |= (byte & 127) << shift
+        if byte < 128:
+            break
+    return number
