@@ -139,6 +139,13 @@ def test_min_and_max(combiner, pairs, engine):
     assert_same(run(pairs, engine, combiner=combiner), model(pairs, combiner))
 
 
+@pytest.mark.parametrize("combiner", [sum, min, max])
+@costly
+@given(pairs_of(st.integers(0, 9), st.sampled_from([0.0, -0.0, -1.5, 2, math.nan, math.inf])))
+def test_odd_floats_combine_across_spills(combiner, pairs):
+    assert_same(run(pairs, (True, 0), combiner=combiner), model(pairs, combiner))
+
+
 @pytest.mark.parametrize("combiner", [min, max])
 @pytest.mark.parametrize("tied", [(0.0, -0.0), (-0.0, 0.0), (1, 1.0, True), (1.0, 1), ("a", "a")])
 def test_min_and_max_keep_the_first_of_equals(combiner, tied):

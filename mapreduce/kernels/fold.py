@@ -5,8 +5,9 @@ from typing import Any
 
 import cython
 from cython import NULL, address, cclass, cfunc, declare, exceptval, final, inline
+from cython.cimports.libc.math import isnan
 from cython.cimports.mapreduce.kernels.keys import first_form
-from cython.cimports.mapreduce.kernels.machine import Done, Flag, Ptr, Size, add_overflows, i64
+from cython.cimports.mapreduce.kernels.machine import Done, Flag, Ptr, Size, add_overflows, f64, i64
 from cython.cimports.mapreduce.kernels.memory import Buffer
 from cython.cimports.mapreduce.kernels.records import (
     KEY_GOES_ON,
@@ -16,7 +17,14 @@ from cython.cimports.mapreduce.kernels.records import (
     Stream,
     compare_keys,
 )
-from cython.cimports.mapreduce.kernels.values import Codec, read_whole, skip_original, write_whole
+from cython.cimports.mapreduce.kernels.values import (
+    Codec,
+    read_real,
+    read_whole,
+    skip_original,
+    write_real,
+    write_whole,
+)
 
 from mapreduce.blame import blame_key
 
@@ -85,37 +93,55 @@ class Folded(Stream):
     @cfunc
     @exceptval(-1)
     def _fold(self) -> Done:
-        whole: i64 = 0
         first: Ptr = skip_original(self.record.value)
         self.key.size = self.value.size = 0
         self.key.append(self.record.key, self.record.key_size)
         self.record.key = self.key.data
         if first != self.record.value:
             self.value.append(self.record.value, first - self.record.value)
-        if not (self.native and read_whole(first, address(whole))):
-            self._fold_objects(self.codec.read(first))
-        elif self._fold_wholes(address(whole)):
-            self.value.extend(write_whole(self.value.extend(0), whole))
+        whole: i64 = 0
+        real: f64 = 0
+        if self.native and read_whole(first, address(whole)):
+            self._fold_wholes(whole)
+        elif self.native and read_real(first, address(real)) and not isnan(real):
+            self._fold_reals(real)
         else:
-            self._fold_objects(whole)
+            self._fold_objects(self.codec.read(first))
         self.record.value, self.record.value_size = self.value.data, self.value.size
 
     @cfunc
     @inline
     @exceptval(-1)
-    def _fold_wholes(self, result: cython.pointer[i64]) -> Flag:
-        """Fold while the values and the result have 64 bits; say whether that was all of them."""
+    def _fold_wholes(self, result: i64) -> Done:
+        """Fold while the values and the result have 64 bits, and leave the rest to Python."""
         whole: i64 = 0
         while self._key_goes_on():
             if not read_whole(skip_original(self.ahead.value), address(whole)):
-                return False
+                return self._fold_objects(result)
             if not self.adds:
-                whole = min(result[0], whole) if self.combiner is min else max(result[0], whole)
-            elif add_overflows(result[0], whole, address(whole)):
-                return False
-            result[0] = whole
+                whole = min(result, whole) if self.combiner is min else max(result, whole)
+            elif add_overflows(result, whole, address(whole)):
+                return self._fold_objects(result)
+            result = whole
             self.ahead = self.stream.next()
-        return True
+        self.value.extend(write_whole(self.value.extend(0), result))
+
+    @cfunc
+    @inline
+    @exceptval(-1)
+    def _fold_reals(self, result: f64) -> Done:
+        real: f64 = 0
+        if self.adds:
+            result += 0.0  # as `sum` does, which turns -0.0 into 0.0
+        while self._key_goes_on():
+            if not read_real(skip_original(self.ahead.value), address(real)):
+                return self._fold_objects(result)
+            if self.adds:
+                result += real
+            elif real < result if self.combiner is min else real > result:
+                result = real
+            self.ahead = self.stream.next()
+        self.value.extend(write_real(self.value.extend(0), result))
 
     @cfunc
     @exceptval(-1)

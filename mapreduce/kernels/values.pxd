@@ -22,6 +22,7 @@ cdef enum:
 cdef Size write_whole(Ptr at, i64 number) noexcept
 cdef Size write_real(Ptr at, f64 number) noexcept
 cdef bint read_whole(Ptr at, i64* number) noexcept
+cdef bint read_real(Ptr at, f64* number) noexcept
 cdef i64 read_count(Ptr at) noexcept
 cdef bint fits_whole(object number, i64* whole) except -1
 cdef Ptr skip_original(Ptr at) noexcept

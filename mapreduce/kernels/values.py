@@ -9,6 +9,7 @@ from typing import Any
 
 import cython
 from cython import address, cast, cfunc, declare, inline
+from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
 from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
@@ -78,6 +79,13 @@ def read_whole(at: Ptr, number: cython.pointer[i64]) -> Flag:
     elif at[0] == INT64:
         memcpy(number, at + 1, 8)
     return at[0] <= INT64
+
+
+def read_real(at: Ptr, number: cython.pointer[f64]) -> Flag:
+    """Read a value if it is a float, and say whether it was."""
+    if at[0] == REAL:
+        memcpy(number, at + 1, 8)
+    return at[0] == REAL
 
 
 def read_count(at: Ptr) -> i64:
@@ -205,8 +213,7 @@ class Codec:
         if read_whole(at, address(whole)):
             self.at += 1 if tag < INT32 else 5 if tag == INT32 else 9
             return whole
-        if tag == REAL:
-            memcpy(address(real), at + 1, 8)
+        if read_real(at, address(real)):
             self.at += 9
             return real
         if tag <= TRUE:
@@ -233,19 +240,20 @@ class Codec:
 
     def _read_container(self, tag: u8, size: Size) -> object:
         index: Size
-        if tag == LIST:
-            return [self._read() for index in range(size)]
         if tag == DICT:
             mapping = {}
             for index in range(size):  # noqa: B007
                 key = self._read()
                 mapping[key] = self._read()
             return mapping
-        items = PyTuple_New(size)
+        items = PyList_New(size) if tag == LIST else PyTuple_New(size)
         for index in range(size):
             item = self._read()
-            Py_INCREF(item)  # the tuple takes over this reference
-            PyTuple_SET_ITEM(items, index, item)
+            Py_INCREF(item)  # the container takes over this reference
+            if tag == LIST:
+                PyList_SET_ITEM(items, index, item)
+            else:
+                PyTuple_SET_ITEM(items, index, item)
         return items
 
     def read_all(self, chunk: memoryview) -> list[Any]:
