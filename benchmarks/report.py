@@ -41,7 +41,7 @@ def cell(score: Score, product: Score | None = None) -> str:
         return f"fails{mark}"
     if score.timed_out:
         return f"over {score.seconds:g} s{mark}"
-    time = f"{score.seconds:.3g} s" if score.seconds >= 0.1 else f"{score.seconds * 1000:.0f} ms"
+    time = f"{score.seconds:.3g} s" if score.seconds > 0.099 else f"{score.seconds * 1000:.2g} ms"
     ratio = f" ({lead})" if (lead := _ratio(score, product)) else ""
     # A run can be over before the first sample.
     memory = f", {format_size(score.peak_memory // MIB * MIB)}" if score.peak_memory > MIB else ""

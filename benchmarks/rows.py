@@ -90,7 +90,7 @@ def _scaling(name: str, title: str, dataset: str) -> Row:
 
 
 def _engine(module: str, job: str, *inputs: str) -> str:
-    return f"python -m benchmarks.engines {module} {job} {OUTPUT} {' '.join(inputs)}"
+    return f"python -m benchmarks.engines {module} {job} {' '.join([OUTPUT, *inputs])}"
 
 
 def _job(name: str, title: str, job: str, *inputs: str, floor: bool = True) -> Row:
@@ -245,6 +245,14 @@ SUITES: dict[str, list[Row]] = {
             ),
             digests.ranks,
             timeout=120,
+        ),
+        Row(
+            "round",
+            "One round on ten vertices",
+            (),
+            _engine("product", "round"),
+            (),
+            self_timed=True,
         ),
     ],
     "streaming": [

@@ -15,6 +15,8 @@ def main(engine_name: str, job: str, output: str, *inputs: str) -> None:
     engine = importlib.import_module(f"benchmarks.engines.{engine_name}")
     if job == "pagerank":
         engine.pagerank(*inputs, output)
+    elif job == "round":
+        print(engine.tiny_round(output))
     elif job == "warm":
         outputs = (f"{output}.{number}" for number in count())
 

@@ -1,5 +1,6 @@
 """The jobs on this project's engine."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,21 @@ def run(job: Job, inputs: Sequence[str], output: str) -> None:
 
 def pagerank(graph: str, output: str) -> None:
     mr.supersteps(mr.run(graph, vertices), _step, combiner=sum, max_steps=ROUNDS + 1, output=output)
+
+
+def tiny_round(output: str) -> float:
+    """Return the seconds from barrier to barrier, on a ring whose ten vertices all send."""
+    ring = mr.items([(key, 0, [(key + 1) % 10]) for key in range(10)])
+    barriers: list[float] = []
+    mr.supersteps(
+        ring,
+        lambda vertex, _: vertex.send_all(1.0),
+        combiner=sum,
+        max_steps=500,
+        until=lambda _: barriers.append(time.perf_counter()),
+        output=output,
+    )
+    return (barriers[-1] - barriers[0]) / (len(barriers) - 1)
 
 
 def vertices(line: str) -> Iterator[tuple[int, float, list[int]]]:
