@@ -26,7 +26,7 @@ from test_wordcount import PATTERNS, PIECES, oracle
 import mapreduce as mr
 from mapreduce.kernels import keys as codec
 from mapreduce.kernels.blocks import BlockReader, BlockWriter
-from mapreduce.kernels.forms import WordTsv
+from mapreduce.kernels.forms import Form, WordTsv
 from mapreduce.kernels.parts import Part
 from mapreduce.kernels.words import WordCounter
 from mapreduce.shuffle.ranges import choose_ranges
@@ -87,6 +87,17 @@ def keys(random: Random, _folder: Path) -> None:
         assert codec.group_of(start) == start, start
         damaged = _mutated(random, left)
         assert damaged.startswith(codec.group_of(damaged)), damaged
+        _store_values([one, [other, {other: one}], other][: random.randint(1, 3)])
+
+
+def _store_values(values: list[Any]) -> None:
+    """Keys are also kept as values, in the chunks of a result, which have no padding."""
+    form, found = Form(ClassTable(True).codec()), list[Any]()
+    part = Part(form, 64, lambda chunk, _: found.extend(form.read(_fenced(bytes(chunk)))), None)
+    for value in values:
+        part.write(value)
+    part.flush()
+    assert repr(found) == repr(values), values
 
 
 def _key_maker(random: Random, depth: int = 0) -> Callable[[], Any]:
