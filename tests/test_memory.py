@@ -65,9 +65,8 @@ LONG, PREFIXES = "b" * 100_000, "DELTA_BYTE_ARRAY"
     ids=["dictionary", "plain", "prefixes", "lists"],
 )
 def test_parquet_values_that_suddenly_grow(tmp_path, short, long, options):
-    pyarrow.parquet.write_table(
-        pyarrow.table({"t": short + long}), tmp_path / "t.parquet", **options
-    )
+    table = pyarrow.table({"t": short + long})
+    pyarrow.parquet.write_table(table, tmp_path / "t.parquet", len(table), **options)
     count = workloads.listed_words(tmp_path, [])
     count.answer.write_text(f"a\t{len(short)}\n{LONG}\t3000\n")
     count._replace(command=[*count.command[:-1], "t.parquet", "--field=t"]).run("256M")
