@@ -34,7 +34,9 @@ class Speller:
         for code in range(128):
             words = list(rules.split(chr(code)))
             self.spelled[code] = ord(words[0]) if words else BETWEEN_WORDS
-        self.stopwords = frozenset([word.encode() for word in rules.stopwords if word])
+        self.stopwords = frozenset(
+            [word.encode("utf-8", "surrogatepass") for word in rules.stopwords if word]
+        )
         self.longest_stopword = max(map(len, self.stopwords), default=0)
         for stopword in self.stopwords:
             self.stopword_hints[_hint(stopword, len(stopword))] = True
