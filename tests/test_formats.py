@@ -22,6 +22,7 @@ from mapreduce.inputs.reading import Reading
 from mapreduce.inputs.segments import FileSegment
 from mapreduce.inputs.texts import texts_of, words_of
 from mapreduce.inputs.windows import Cuts
+from mapreduce.kernels import columns
 from mapreduce.sizes import GIB
 
 
@@ -191,6 +192,16 @@ def test_both_csv_parsers_agree_on_any_text(write, bodies, window):
             expected = found if isinstance(found, str) else as_lines(found)
             answer = outcome(text, source, 1, window)
             assert answer == expected
+
+
+@given(st.lists(CELLS | st.none()), st.sampled_from(["string", "large_string"]), st.integers(0, 11))
+def test_any_slice_of_a_column_as_lines(texts, kind, start):
+    assert columns.as_lines(pyarrow.array(texts, kind)[start:]) == as_lines(texts[start:])
+
+
+def test_a_null_hides_the_text_in_its_place():
+    buffers = [pyarrow.py_buffer(b"\5"), *pyarrow.array(["a", "b", "c"]).buffers()[1:]]
+    assert columns.as_lines(pyarrow.Array.from_buffers(pyarrow.string(), 3, buffers)) == b"a\n\nc\n"
 
 
 @given(st.lists(CELLS | st.none(), max_size=12), st.integers(1, 5), st.integers(50, 900), SIZES)

@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import regex
+from faults import is_first_time
 from support import MR, as_tsv, count_words, run_mr, run_python, tiny_buffers
 
 import mapreduce as mr
@@ -147,14 +149,28 @@ def test_workers_read_a_folder_of_all_formats():
     assert list(result) == [(word, count * (len(VARIATIONS) + 1)) for word, count in COUNTS]
 
 
-def test_one_csv_file_feeds_every_worker_and_keeps_its_places():
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+def test_one_csv_file_feeds_every_worker_and_keeps_its_places(name):
     rows = "".join(f'{number},"x\r\n{number}"\n' for number in range(400))
-    source = mr.csv(write("a.csv", "n,t\n" + rows))
+    source = mr.csv(write(name, "\ufeffn,t\n" + rows))
     with tiny_buffers():
         result = mr.run(source, lambda row: [row], workers=2)
         assert list(result) == [{"n": f"{n}", "t": f"x\r\n{n}"} for n in range(400)]
         assert result.stats["map_tasks"] > 1
-        assert "line 802" in failure(write("a.csv", f"n,t\n{rows}1,2,3\n"), field="t", workers=2)
+        assert "line 802" in failure(write(name, f"n,t\n{rows}1,2,3\n"), field="t", workers=2)
+
+
+def test_a_plain_csv_file_is_shared_and_retried_without_a_copy(tmp_path, scratch):
+    def keys(_):
+        if is_first_time(tmp_path / "died"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return any(b"unique" in file.read_bytes() for file in scratch.glob("*/*/*"))
+
+    source = mr.csv(write("a.csv", "t\n" + "unique\n" * 200))
+    with tiny_buffers():
+        result = mr.count(source, keys, workers=2, scratch=scratch)
+    assert list(result) == [(False, 200)]
+    assert result.stats["retries"] == 1 and result.stats["map_tasks"] > 1
 
 
 def test_long_fields_leave_the_programs_own_csv_limit_alone():
@@ -170,7 +186,7 @@ def test_columns_of_text_are_read_without_pandas():
     script = """
 import sys, mapreduce as mr
 from mapreduce.inputs.arrow import csv_column
-print(bytes(csv_column(b"1,\\n,\\n2,a", ",", 2, 1)))
+print(bytes(csv_column(memoryview(b"1,\\n,\\n2,a"), ",", 2, 1)))
 print(list(mr.wordcount("a.parquet", field="t", workers=0)), "pandas" in sys.modules)
 """
     assert run_python("-c", script).stdout == b"b'\\na\\n'\n[('a', 1)] False\n"

@@ -10,6 +10,7 @@ from mapreduce.errors import Error, missing_extra
 from mapreduce.inputs import arrow, pages
 from mapreduce.inputs.readers import NoSuchField, Reader, first_step
 from mapreduce.inputs.reading import Batch, Reading, Text
+from mapreduce.kernels.columns import as_lines
 from mapreduce.sizes import KIB, MIB, format_size
 from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of
@@ -75,7 +76,7 @@ def _as_text(values: Any, place_of: Callable[[int], str]) -> Text:
     if not arrow.is_text(values):
         return _as_batch(values, place_of)
     values.validate(full=True)  # reading does not check that it is UTF-8
-    return arrow.as_lines(values)
+    return as_lines(values)
 
 
 def _groups_in(metadata: Any, file: InputFile, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from mapreduce.kernels.text import longest_entry
+from mapreduce.kernels.columns import longest_entry
 from mapreduce.sizes import KIB
 
 # The fields of a page's header, and the encodings, as parquet.thrift numbers them.

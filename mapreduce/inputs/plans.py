@@ -11,8 +11,8 @@ from mapreduce.budget import Budget
 from mapreduce.inputs.listing import Listing
 from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Reading
-from mapreduce.inputs.segments import FileSegment, Segment, Spool, Stored
-from mapreduce.inputs.windows import Cuts, is_mid_line
+from mapreduce.inputs.segments import Extent, FileSegment, Segment, Spool, Stored
+from mapreduce.inputs.windows import Cuts, Window, is_mid_line
 from mapreduce.kernels.forms import Form
 from mapreduce.kernels.parts import Part
 from mapreduce.kernels.values import Codec
@@ -20,7 +20,7 @@ from mapreduce.shuffle.blocks import BlockFile
 from mapreduce.shuffle.pieces import Piece, PieceWriter, size_of
 from mapreduce.sizes import KIB
 from mapreduce.storage.compression import compression_of
-from mapreduce.storage.store import InputFile
+from mapreduce.storage.store import InputFile, is_url
 
 _FILE_COST = 8 * KIB  # opening a file takes about as long as reading this much
 _COMPRESSION_RATIO = 4
@@ -102,7 +102,8 @@ class FilePlan(Plan):
         return iter(self._listing)
 
     def spool_file(self, segment: Segment) -> str | None:
-        return segment.pieces[0].path if isinstance(segment, Spool) else None
+        kept = segment.kept if isinstance(segment, Spool) else None
+        return kept[0].path if isinstance(kept, list) else None
 
     def _whole_segments(self) -> Iterator[Segment]:
         for file in self._listing:
@@ -129,19 +130,32 @@ class FilePlan(Plan):
         machine.keep_freed_buffers()
         windows = reader.windows(file, 0, file.size or 0, reading)
         for first in windows:
-            # Spools start small, so that a short stream also reaches several workers.
-            goal = min(first.offset // planning.budget.workers, planning.largest_spool)
-            goal = max(goal, self._uncut)
-            with planning.new_file() as spool:
-                writer = PieceWriter(spool, planning.budget.piece)
-                for window in chain([first], windows):
-                    writer.add(window.data, 0)
-                    is_full = window.offset + len(window.data) - first.offset >= goal
-                    if is_full and not is_mid_line(window.data, planning.cuts):
-                        break
+            handful = self._handful(first, windows)
+            kept: list[Piece] | Extent
+            if reader.is_plain(file) and not is_url(file.path):
+                kept = Extent(file, first.offset, [len(window.data) for window in handful])
+            else:
+                kept = self._copy(handful)
             lines = first.lines_before or 0
-            yield Spool(file, reader, writer.pieces, sum(read), first.offset, lines, first.header)
+            yield Spool(file, reader, kept, sum(read), first.offset, lines, first.header)
             read.clear()
+
+    def _handful(self, first: Window, rest: Iterator[Window]) -> Iterator[Window]:
+        """Yield the windows of one spool. Spools start small, so a short stream is shared too."""
+        planning = self._planning
+        goal = min(first.offset // planning.budget.workers, planning.largest_spool)
+        for window in chain([first], rest):
+            yield window
+            is_full = window.offset + len(window.data) - first.offset >= max(goal, self._uncut)
+            if is_full and not is_mid_line(window.data, planning.cuts):
+                return
+
+    def _copy(self, windows: Iterator[Window]) -> list[Piece]:
+        with self._planning.new_file() as spool:
+            writer = PieceWriter(spool, self._planning.budget.piece)
+            for window in windows:
+                writer.add(window.data, 0)
+        return writer.pieces
 
     def _split(
         self, segment: FileSegment | Spool, cost: int

@@ -50,9 +50,13 @@ class Reader:
             )
         return self
 
+    def is_plain(self, file: InputFile) -> bool:
+        """Say whether the text lies in the file as it is, where it can be read again."""
+        return file.size is not None and not self.encoding and not compression_of(file.name)
+
     def can_split(self, file: InputFile) -> bool:
         """Say whether a task can start reading anywhere in the file."""
-        return file.size is not None and not self.encoding and not compression_of(file.name)
+        return self.is_plain(file)
 
     def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
         cutter = reading.cutter(self.is_text, has_field=self.field is not None)
@@ -126,7 +130,7 @@ class WholeFileReader(Reader):
     def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
         """Yield the file as one window, even if it is empty."""
         limit, parts, size = reading.budget.record, [], 0
-        if super().can_split(file) and end > limit:
+        if self.is_plain(file) and end > limit:
             raise _too_large(file, end)
         for window in super().windows(file, start, end, reading):
             size += len(window.data)

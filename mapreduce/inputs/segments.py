@@ -10,6 +10,7 @@ from mapreduce.inputs.windows import Window
 from mapreduce.kernels.forms import Form
 from mapreduce.kernels.text import count_lines
 from mapreduce.shuffle.pieces import Piece, chunks_of
+from mapreduce.storage import store_of
 from mapreduce.storage.store import InputFile
 
 
@@ -38,12 +39,27 @@ class FileSegment(NamedTuple):
         return self.reader.texts(self.file, self.start, self.end, reading)
 
 
+class Extent(NamedTuple):
+    """Neighbouring windows of a plain file, which need no copy in scratch."""
+
+    file: InputFile
+    start: int
+    sizes: list[int]
+
+    def chunks(self) -> Iterator[memoryview]:
+        store, at = store_of(self.file.path), self.start
+        for size in self.sizes:
+            yield store.read_input(self.file, at, size)
+            at += size
+        store.confirm(self.file)
+
+
 class Spool(NamedTuple):
-    """Windows that the driver read from a stream and kept in scratch, so they can be retried."""
+    """Windows that the driver cut from an input that can only be read from its start."""
 
     file: InputFile
     reader: Reader
-    pieces: list[Piece]
+    kept: list[Piece] | Extent  # so that the task can be retried
     size: int  # of the input that they came from
     offset: int
     lines_before: int
@@ -54,7 +70,8 @@ class Spool(NamedTuple):
 
     def windows(self, reading: Reading) -> Iterator[Window]:
         offset, lines = self.offset, self.lines_before
-        for data in chunks_of(self.pieces):
+        kept = self.kept
+        for data in kept.chunks() if isinstance(kept, Extent) else chunks_of(kept):
             yield Window(data, self.file, offset, lines, self.header)
             offset, lines = offset + len(data), lines + count_lines(data)
             reading.advance(len(data))

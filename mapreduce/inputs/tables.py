@@ -63,7 +63,7 @@ class CsvReader(Reader):
         reading.parsed += len(window.data)
         if self.field is not None and _suits_arrow(window, reading):
             column = header.names.index(self.field.strip())
-            lines = arrow.csv_column(bytes(window.data), header.delimiter, header.width, column)
+            lines = arrow.csv_column(window.data, header.delimiter, header.width, column)
             if lines is not None:
                 return lines
         return self.parse(window, reading)
@@ -98,7 +98,7 @@ def _suits_arrow(window: Window, reading: Reading) -> bool:
     """Say whether loading pyarrow repays its time, and fits in what a task leaves unused."""
     budget = reading.budget
     return (
-        max(window.offset, reading.parsed) >= budget.in_process
+        max(window.file.size or 0, window.offset, reading.parsed) >= budget.in_process
         and budget.working - budget.table - budget.half_collector >= arrow.MEMORY
         and len(window.data) <= arrow.LARGEST_WINDOW
         and arrow.is_installed()

@@ -5,7 +5,7 @@ from typing import Any
 import cython
 from cython import address, cast, cfunc, exceptval, inline
 from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
-from cython.cimports.libc.string import memchr, memcpy
+from cython.cimports.libc.string import memchr
 from cython.cimports.mapreduce.kernels.machine import Flag, Ptr, Size, u8, u32
 from cython.cimports.mapreduce.kernels.memory import start_of
 
@@ -130,27 +130,41 @@ def find_row_cut(view: memoryview | bytes, delimiter: u8) -> Size:
             cut = end
         if quote == size:
             return cut
-        at = quote + 1
-        if quote == 0 or text[quote - 1] in (delimiter, 10, 13):
-            at = _find(text, at, size, 34) + 1
-            while at < size and text[at] == 34:  # a doubled quote stands for one
-                at = _find(text, at + 1, size, 34) + 1
-            if at > size:
-                return cut
+        at = _past_quote(text, quote, size, delimiter)
+        if at > size:
+            return cut
 
 
-def longest_entry(view: memoryview) -> Size:
-    """Measure the longest string of a Parquet dictionary, in which each follows its size."""
-    size: u32 = 0
-    longest: u32 = 0
+def is_well_quoted(view: memoryview, delimiter: u8) -> Flag:
+    """Say whether each CSV field that starts with a quote also ends with the closing one."""
+    text: Ptr = start_of(view)
+    size: Size = len(view)
     at: Size = 0
-    entries: Ptr = start_of(view)
-    end: Size = len(view)
-    while at + 4 <= end:
-        memcpy(address(size), entries + at, 4)
-        longest = max(longest, size)
-        at += 4 + cast(Size, size)
-    return longest
+    while at < size:
+        quote: Size = _find(text, at, size, 34)
+        if quote == size:
+            break
+        at = _past_quote(text, quote, size, delimiter)
+        if quote + 1 < at < size and text[at] not in (delimiter, 10, 13):
+            return False
+    return at <= size
+
+
+def has_byte(view: memoryview, byte: u8) -> Flag:
+    return _find(start_of(view), 0, len(view), byte) < len(view)
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _past_quote(text: Ptr, quote: Size, size: Size, delimiter: u8) -> Size:
+    """Return the place after a quote, or after the one that closes it; past `size` if none does."""
+    at: Size = quote + 1
+    if quote == 0 or text[quote - 1] in (delimiter, 10, 13):
+        at = _find(text, at, size, 34) + 1
+        while at < size and text[at] == 34:  # a doubled quote stands for one
+            at = _find(text, at + 1, size, 34) + 1
+    return at
 
 
 @cfunc
