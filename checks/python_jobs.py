@@ -57,8 +57,8 @@ def in_degrees(graph: str, output: str, **settings: Any) -> None:
     sizes = []
 
     def load(line: str) -> Iterator[tuple[int, int, list[int]]]:
-        key, weights = graph_file.parse(line)
-        yield key, 0, list(weights)
+        for key, weights in graph_file.parse(line):
+            yield key, 0, list(weights)
 
     def compute(vertex: mr.Vertex, messages: Iterable[int]) -> None:
         vertex.value += sum(messages)

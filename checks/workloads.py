@@ -128,7 +128,8 @@ def graph(folder: Path, size: int) -> Workload:
     degrees = np.zeros(_count_lines(folder / TEXT), np.int64)
     with (folder / TEXT).open() as file:
         while lines := file.readlines(1 << 20):
-            np.add.at(degrees, [end for line in lines for end in graph_file.parse(line)[1]], 1)
+            edges = (weights for line in lines for _, weights in graph_file.parse(line))
+            np.add.at(degrees, [end for weights in edges for end in weights], 1)
     messages = degrees * (python_jobs.ROUNDS - 1)
     answer = _write(folder / COUNTS, (b"%d\t%d\n" % row for row in enumerate(messages.tolist())))
     return Workload([*_PYTHON_JOB, "in_degrees", TEXT], (folder / TEXT).stat().st_size, answer)

@@ -13,11 +13,11 @@ import mapreduce as mr
 
 
 def both_ways(line: str) -> Iterator[tuple[int, int]]:
-    vertex, weights = graph_file.parse(line)
-    yield vertex, vertex  # Keeps a vertex that has no edges.
-    for target in weights:
-        yield vertex, target
-        yield target, vertex
+    for vertex, weights in graph_file.parse(line):
+        yield vertex, vertex  # Keeps a vertex that has no edges.
+        for target in weights:
+            yield vertex, target
+            yield target, vertex
 
 
 def undirected(vertex: int, neighbours: Iterable[int]) -> Iterator[tuple[int, int, list[int]]]:

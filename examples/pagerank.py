@@ -17,8 +17,8 @@ TOLERANCE = 1e-10  # For the sum of all changes in one superstep.
 
 
 def load(line: str) -> Iterator[tuple[int, float, list[int]]]:
-    vertex, weights = graph_file.parse(line)
-    yield vertex, 0.0, list(weights)
+    for vertex, weights in graph_file.parse(line):
+        yield vertex, 0.0, list(weights)
 
 
 def compute(size: int, vertex: mr.Vertex, shares: Iterable[float]) -> None:

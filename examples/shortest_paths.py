@@ -15,9 +15,9 @@ import mapreduce as mr
 SOURCE = 0
 
 
-def load(line: str) -> Iterator[tuple[int, float, dict[int, int]]]:
-    vertex, weights = graph_file.parse(line)
-    yield vertex, math.inf, weights
+def load(line: str) -> Iterator[tuple[int, float, dict[int, float]]]:
+    for vertex, weights in graph_file.parse(line):
+        yield vertex, math.inf, weights
 
 
 def compute(vertex: mr.Vertex, offers: Iterable[float]) -> None:

@@ -4,15 +4,23 @@ import os
 import signal
 from collections import Counter, defaultdict
 from contextlib import nullcontext
+from random import Random
 from types import SimpleNamespace
 from unittest import mock
 
+import cloudpickle
+import faults
 import pytest
+from faults import disk, is_first_time
 from hypothesis import given
 from hypothesis import strategies as st
 from support import tiny_buffers
 
 import mapreduce as mr
+from mapreduce.jobs.supersteps import Supersteps
+from mapreduce.workers.pool import stop_warm
+
+cloudpickle.register_pickle_by_value(faults)
 
 
 def model(graph, compute, combiner=None, max_steps=None, until=None, default=None):
@@ -51,11 +59,10 @@ def failure(*arguments, **options):
 
 def erratic(seed, size):
     """Return a `compute` whose every act depends on all that the vertex has seen."""
-    import random
 
     def compute(vertex, messages):
         seen = [vertex.key, vertex.value, vertex.edges, list(messages), vertex.totals["sum"]]
-        dice = random.Random(repr([seed, vertex.superstep, seen]))
+        dice = Random(repr([seed, vertex.superstep, seen]))
         vertex.value = dice.randrange(1000)
         mr.counter("sum", vertex.value)
         if vertex.superstep < 5:
@@ -90,6 +97,72 @@ def test_equals_the_model(size, random, combiner, max_steps, until, is_tiny, wor
         found = supersteps(graph, compute, workers=workers, **options)
     outcome = list(found), found.stats["supersteps"], found.stats["stopped_by"]
     assert outcome == model(graph, compute, **options)
+
+
+@pytest.mark.parametrize("prefix", ["", "long" * 200], ids=["short keys", "long keys"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_walkers_among_many_sleepers_equal_the_model(seed, prefix):
+    def name(number):
+        return f"{prefix}{number:03}"
+
+    def compute(vertex, messages):
+        if messages or vertex.key in (name(0), name(150)):
+            vertex.value = [vertex.value, vertex.superstep, vertex.edges, messages]
+            dice = Random(repr([seed, vertex.key, vertex.superstep]))
+            if vertex.superstep % 20 == 19:
+                vertex.send_all("wake up")
+            for _ in messages[:1] if vertex.superstep else range(2):
+                vertex.send(name(dice.randrange(-5, 330)), vertex.key)
+        if vertex.key != name(0):
+            vertex.halt()
+
+    graph = [(name(key), "zzz" * 9, [name(key * 7 % 300)]) for key in range(300) if key % 11 != 5]
+    with tiny_buffers(working=1 << 20, task=10_000 + 150 * len(prefix), block=100):
+        found = supersteps(graph, compute, max_steps=45, default="new")
+    assert list(found) == model(graph, compute, max_steps=45, default="new")[0]
+
+
+def test_a_round_with_few_active_vertices_reads_and_writes_little():
+    def compute(vertex, messages):
+        if messages or vertex.key == 5000:
+            vertex.send_all(1)
+        vertex.halt()
+
+    def note(name, *arguments):
+        if name == "pread":
+            moved[-1] += arguments[1]
+        elif name == "writev":
+            moved[-1] += sum(map(len, arguments[1]))
+
+    moved, path = [0], [(key, key, [key + 1]) for key in range(10_000)]
+    with tiny_buffers(working=1 << 20, load=1 << 20, task=1 << 20, block=1024), disk(note):
+        supersteps(path, compute, max_steps=30, until=lambda _: moved.append(0))
+    assert 0 < max(moved[1:-1]) < len(path) * 2  # bytes; a state alone has more than ten
+
+
+def test_a_graph_that_grows_from_a_seed_is_shared_among_the_workers():
+    def compute(vertex, parents):
+        vertex.value += sum(parents) + len(vertex.edges)
+        vertex.send(vertex.key * 2 % 1009, 1)
+        vertex.send(vertex.key * 3 % 1009, 1)
+        vertex.send_all(5)
+        mr.counter(f"{vertex.superstep} {os.getpid()}", 0)
+        if vertex.key % 5:
+            vertex.halt()
+
+    graph, options = [(1, 0, [7]), (900, 0, [1])], {"max_steps": 25, "default": 0}
+    with tiny_buffers(working=1 << 20, load=1 << 20, task=1 << 20, piece=2000, block=100):
+        found = supersteps(graph, compute, workers=2, **options)
+    assert list(found) == model(graph, compute, **options)[0]
+    assert sum(name.startswith("24 ") for name in found.counters) == 2
+
+
+def test_a_value_that_outgrows_the_budget_is_refused():
+    def compute(vertex, _):
+        vertex.value = bytes(5 << 20)
+
+    message = failure([("a", 0, [])], compute, max_steps=1, memory="128M")
+    assert "needs --memory 256M or more\nat key 'a'" in message
 
 
 def test_until_is_first_asked_after_superstep_1():
@@ -220,3 +293,26 @@ def test_a_worker_killed_in_every_round_changes_nothing(tmp_path):
         found = supersteps(RING, dying, combiner=sum, max_steps=4, workers=2)
     assert found.stats["retries"] == 4
     assert dict(found) == pytest.approx(dict(model(RING, compute, sum, 4)[0]), rel=1e-12)
+
+
+@pytest.mark.parametrize("step", ["map", "merge_as_is", "load", "merge", "list_values"])
+def test_a_worker_killed_outside_the_rounds_changes_nothing(tmp_path, step):
+    def die_after_the_step():
+        def dying(*arguments, whole=getattr(Supersteps, step)):  # noqa: B008
+            done = whole(*arguments)
+            if is_first_time(tmp_path / "mark"):
+                os.kill(os.getpid(), signal.SIGKILL)
+            return done
+
+        setattr(Supersteps, step, dying)
+
+    def compute(vertex, shares):
+        vertex.value += sum(shares)
+        vertex.send_all(vertex.value)
+
+    try:
+        with tiny_buffers():
+            found = supersteps(RING, compute, max_steps=2, workers=1, setup=die_after_the_step)
+    finally:
+        stop_warm()
+    assert (list(found), found.stats["retries"]) == (model(RING, compute, max_steps=2)[0], 1)

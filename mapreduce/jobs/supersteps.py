@@ -16,12 +16,15 @@ from mapreduce.jobs.result import Result, run_job
 from mapreduce.jobs.run import check_combiner
 from mapreduce.kernels.groups import Groups, reduce_groups
 from mapreduce.kernels.mapping import map_pairs
-from mapreduce.kernels.vertices import Superstep, load_vertices
+from mapreduce.kernels.vertices import Finder, Superstep, load_vertices
 from mapreduce.shuffle.ranges import KeyRange, whole
 from mapreduce.shuffle.runs import Run, RunWriter
+from mapreduce.shuffle.seeking import Seeker
 
 Totals = Mapping[str, float]
 _NO_DEFAULT: Any = ...
+_QUIET = 16  # times a shard's states and mail; fewer sleepers than that are cheap to rewrite
+_QUIET_SPAN, _BUSY_SPAN = 2, 32  # blocks that are read at a time
 
 
 class Vertex(Protocol):
@@ -79,10 +82,15 @@ def supersteps(
 
 
 class Shard(NamedTuple):
-    """The vertices of one key range. Edges are written once, and states in every round."""
+    """The vertices of one key range. Edges are written once, and `states` in every round.
+
+    A busy round moves the halted vertices to `sleepers`. A quiet one only looks up those that have
+    mail, and adds them to `states`, which takes precedence.
+    """
 
     mail: KeyRange
-    states: list[Run]
+    states: list[Run]  # the newer first
+    sleepers: list[Run]
     edges: list[Run]
     superstep: int
     totals: Totals
@@ -91,12 +99,21 @@ class Shard(NamedTuple):
         return f"a range of vertices in superstep {self.superstep}"
 
     @property
+    def vertices(self) -> KeyRange:
+        return whole(self.states + self.sleepers)._replace(low=self.mail.low, high=self.mail.high)
+
+    @property
+    def is_quiet(self) -> bool:
+        return _QUIET * (whole(self.states).size + self.mail.size) < whole(self.sleepers).size
+
+    @property
     def size(self) -> int:
-        return whole(self.states + self.edges).size + self.mail.size
+        return self.vertices.size + self.mail.size
 
 
 class _Round(NamedTuple):
     states: list[Run]
+    sleepers: list[Run]
     mail: list[Run]
     computed: int
     awake: int
@@ -153,7 +170,7 @@ class Supersteps(Job):
         return "max_steps" if barrier.steps == self.max_steps else None
 
     def _run_superstep(self, driver: Driver, last: _Barrier) -> _Barrier:
-        driver.held = {run.path for shard in last.shards for run in shard.edges + shard.states}
+        driver.held = _paths(last.shards)
         driver.keep_only(last.shards[0].mail.runs)
         phase = f"superstep {last.steps}" + (f", {last.active:,} active" if last.steps else "")
         rounds = driver.run(self.step, last.shards, phase)
@@ -168,47 +185,92 @@ class Supersteps(Job):
         return emitting.finish()
 
     def load(self, bench: Bench, keys: KeyRange) -> Shard:
-        states, edges = (RunWriter(bench.new_file(), bench.budget.block) for _ in range(2))
+        states, edges = _new_run(bench), _new_run(bench)
         vertices = Groups(bench.weighed(bench.merge(keys), False), bench.codec, False)
         load_vertices(vertices, states.sink, edges.sink)
-        return Shard(keys._replace(runs=[], size=0), states.finish(), edges.finish(), 0, Counter())
+        no_mail = keys._replace(runs=[], size=0)
+        return Shard(no_mail, states.finish(), [], edges.finish(), 0, Counter())
 
     def step(self, bench: Bench, shard: Shard) -> _Round:
         emitting = Emitting(self, bench, share=0.4)  # beside three merges
         mail = Groups(
             self.combined(bench, bench.merge(shard.mail), is_last=True), bench.codec, False
         )
-        states, edges = bench.merge(whole(shard.states)), bench.merge(whole(shard.edges))
-        new_states = RunWriter(bench.new_file(), bench.budget.block)
         superstep = Superstep(
-            self.compute, self.default, shard.superstep, shard.totals, emitting.emitter
+            self.compute,
+            self.default,
+            shard.superstep,
+            shard.totals,
+            emitting.emitter,
+            largest_state=bench.budget.record + bench.budget.block,
         )
-        superstep.run(states, edges, mail, new_states.sink)
-        return _Round(new_states.finish(), emitting.finish(), superstep.computed, superstep.awake)
+        states = _new_run(bench)
+        if shard.is_quiet:
+            span = _QUIET_SPAN * bench.budget.block
+            finders = _finder(shard.sleepers, span), _finder(shard.edges, span)
+            recent = _grouped(bench, whole(shard.states))
+            superstep.run(recent, *finders, mail, states.sink, states.sink)
+            sleepers = shard.sleepers
+        else:
+            halted, edges = _new_run(bench), _finder(shard.edges, _BUSY_SPAN * bench.budget.block)
+            everyone = _grouped(bench, shard.vertices)
+            superstep.run(everyone, Finder(), edges, mail, states.sink, halted.sink)
+            sleepers = halted.finish()
+        sent = emitting.finish()
+        return _Round(states.finish(), sleepers, sent, superstep.computed, superstep.awake)
 
     def list_values(self, bench: Bench, shard: Shard) -> Output:
         output = bench.output()
-        reduce_groups(
-            Groups(bench.merge(whole(shard.states)), bench.codec, False), None, output.part
-        )
+        reduce_groups(_grouped(bench, shard.vertices), None, output.part)
         return output.finish()
 
 
-def _deliver(driver: Driver, shards: list[Shard], rounds: list[_Round]) -> list[Shard]:
+def _new_run(bench: Bench) -> RunWriter:
+    return RunWriter(bench.new_file(), bench.budget.block)
+
+
+def _grouped(bench: Bench, keys: KeyRange) -> Groups:
+    return Groups(bench.merge(keys), bench.codec, False)
+
+
+def _finder(runs: list[Run], span: int) -> Finder:
+    """Return a finder for a run, or for none."""
+    return Finder(*(Seeker(run, span) for run in runs))
+
+
+def _paths(shards: list[Shard]) -> set[str]:
+    return {run.path for shard in shards for run in shard.states + shard.sleepers + shard.edges}
+
+
+def _deliver(driver: Driver, last: list[Shard], rounds: list[_Round]) -> list[Shard]:
     """Return the shards for the next superstep, with their new states and mail."""
-    totals = driver.counters
-    driver.held |= {run.path for done in rounds for run in done.states}
-    mail = whole(driver.consolidate([run for done in rounds for run in done.mail]))
-    return [
-        Shard(
-            shard.mail._replace(runs=mail.runs, size=mail.size // len(shards)),
-            done.states,
-            shard.edges,
-            shard.superstep + 1,
-            totals,
-        )
-        for shard, done in zip(shards, rounds, strict=True)
+    number, totals = last[0].superstep + 1, driver.counters
+    shards = [
+        Shard(shard.mail, done.states, done.sleepers, shard.edges, number, totals)
+        for shard, done in zip(last, rounds, strict=True)
     ]
+    driver.held = _paths(shards)
+    mail = whole(driver.consolidate([run for done in rounds for run in done.mail]))
+    shards = list(_split_grown(driver, shards))
+    share = mail.size // len(shards)
+    return [s._replace(mail=s.mail._replace(runs=mail.runs, size=share)) for s in shards]
+
+
+def _split_grown(driver: Driver, shards: list[Shard]) -> Iterator[Shard]:
+    """Cut the shards that have outgrown one worker's share, so that a graph may grow from seeds."""
+    budget = driver.budget
+    total = sum(shard.vertices.size + whole(shard.edges).size for shard in shards)
+    fair = min(max(total // budget.workers, budget.piece), budget.task)
+    for shard in shards:
+        if (count := round(shard.vertices.size / fair)) < 2:
+            yield shard
+            continue
+        runs = shard.states + shard.sleepers  # the parts' next round is busy, and divides them
+        for keys in driver.shuffle(runs, count):
+            bounds = keys._replace(
+                low=keys.low or shard.mail.low, high=keys.high or shard.mail.high
+            )
+            yield shard._replace(mail=bounds, states=runs, sleepers=[])
 
 
 def _keyed(record: Any) -> Iterator[tuple[object, tuple[object, object]]]:

@@ -17,11 +17,18 @@ from cython.cimports.mapreduce.kernels.groups import Groups
 from cython.cimports.mapreduce.kernels.keys import first_form, write_key
 from cython.cimports.mapreduce.kernels.machine import Done, Flag, Ptr, Size, u32
 from cython.cimports.mapreduce.kernels.memory import Buffer
-from cython.cimports.mapreduce.kernels.records import Record, RecordPtr, Sink, Stream, compare_keys
+from cython.cimports.mapreduce.kernels.records import (
+    NO_RECORD,
+    Record,
+    RecordPtr,
+    Sink,
+    Stream,
+    compare_keys,
+)
 from cython.cimports.mapreduce.kernels.values import Codec, skip_original
 
 from mapreduce.blame import blame_key
-from mapreduce.errors import RecordError, shorten
+from mapreduce.errors import RecordError, TooLarge, shorten
 
 MAILBOX_BYTES = declare(cython.const[Size], 1 << 22)  # each message counts for 64 at least
 
@@ -38,9 +45,8 @@ def load_vertices(groups: Groups, states: Sink, edges: Sink) -> None:
             value, targets = groups.take_value()
             if groups.has_value():
                 raise RecordError("this vertex is in the graph more than once")
-            _add_state(
-                states, groups.group.data, groups.group.size, state, groups.codec, value, False
-            )
+            _end_state(state, groups.codec, value, False)
+            _add(states, groups.group.data, groups.group.size, state)
             _write_edges(links, targets, groups.codec)
             _add(edges, groups.group.data, groups.group.size, links)
         except BaseException as error:
@@ -67,12 +73,9 @@ def _start_state(state: Buffer, value: Ptr) -> Done:
 
 
 @cfunc
-def _add_state(
-    sink: Sink, key: Ptr, size: Size, state: Buffer, codec: Codec, value: object, halted: Flag
-) -> Done:
+def _end_state(state: Buffer, codec: Codec, value: object, halted: Flag) -> Done:
     codec.write(state, value)
     state.append_byte(halted)
-    _add(sink, key, size, state)
 
 
 @cfunc
@@ -81,6 +84,35 @@ def _add(sink: Sink, key: Ptr, size: Size, value: Buffer) -> Done:
     record.key, record.key_size = key, size
     record.value, record.value_size = value.data, value.size
     sink.add(address(record))
+
+
+@final
+@cclass
+class Finder:
+    """Looks up ascending keys in the stretches of records that `seek(key)` gives."""
+
+    seek: Callable[[bytes], Stream | None] | None
+    stretch: Stream
+    record: RecordPtr
+
+    def __init__(self, seek: Callable[[bytes], Stream | None] | None = None) -> None:
+        self.seek = seek
+
+    @cfunc
+    @exceptval(NO_RECORD, check=True)
+    def find(self, wanted: RecordPtr) -> RecordPtr:
+        while self.seek is not None:
+            while self.record:
+                order: cython.int = compare_keys(self.record, wanted)
+                if order >= 0:
+                    return NULL if order else self.record
+                self.record = self.stretch.next()
+            if (stretch := self.seek(wanted.key[: wanted.key_size])) is None:
+                self.seek = None
+            else:
+                self.stretch = stretch
+                self.record = self.stretch.next()
+        return NULL
 
 
 @final
@@ -139,16 +171,18 @@ class Vertex:
 @final
 @cclass
 class Superstep:
-    """Runs `compute` on each vertex that is awake or has mail, and writes all the new states."""
+    """Runs `compute` on each vertex that is awake or has mail, and writes the new states."""
 
     compute: Callable[[Any, Any], object]
     default: Buffer  # the encoded value of a vertex that a message creates; empty if none may
     vertex: Vertex
     mail: Groups
-    edge_stream: Stream
-    edges: RecordPtr
-    states: Sink
+    sleepers: Finder
+    edges: Finder
+    awake_states: Sink
+    halted_states: Sink
     state: Buffer
+    largest_state: Size
     computed = declare(Size, visibility="readonly")
     awake = declare(Size, visibility="readonly")
 
@@ -159,35 +193,53 @@ class Superstep:
         number: int,
         totals: Mapping[str, float],
         emitter: Emitter,
+        largest_state: Size,
     ) -> None:
         self.compute, self.default, self.state = compute, Buffer(), Buffer()
-        self.vertex = Vertex()
+        self.vertex, self.largest_state = Vertex(), largest_state
         self.vertex.superstep, self.vertex.totals = number, totals
         self.vertex.emitter, self.vertex.codec = emitter, emitter.codec
         self.vertex.may_create = bool(default)
         for value in default:
             emitter.codec.write(self.default, value)
 
-    def run(self, states: Stream, edges: Stream, mail: Groups, new_states: Sink) -> None:
-        self.mail, self.states = mail, new_states
-        self.edge_stream, self.edges = edges, edges.next()
-        state: RecordPtr = states.next()
+    def run(
+        self,
+        states: Groups,
+        sleepers: Finder,
+        edges: Finder,
+        mail: Groups,
+        awake_states: Sink,
+        halted_states: Sink,
+    ) -> None:
+        """Go through the first of each key's `states`. Other addressees may be in `sleepers`."""
+        self.sleepers, self.edges, self.mail = sleepers, edges, mail
+        self.awake_states, self.halted_states = awake_states, halted_states
+        has_state: Flag = states.advance()
         has_mail: Flag = mail.advance()
-        while state or has_mail:
-            order: cython.int = compare_keys(state, mail.record) if state and has_mail else 0
-            if not state or order > 0:
-                self._create()
-            elif has_mail and order == 0:
+        while has_state or has_mail:
+            state: RecordPtr = states.record
+            order: cython.int = 1 if has_mail else -1
+            if has_state and has_mail:
+                order = compare_keys(state, mail.record)
+            if order > 0:
+                self._wake()
+            elif order == 0:
                 self._visit(state, self._read_mail())
             elif state.value[state.value_size - 1]:
-                new_states.add(state)
+                self.halted_states.add(state)
             else:
                 self._visit(state, [])
-            with_state: Flag = state != NULL and order <= 0
-            if has_mail and order >= 0:
+            if order >= 0:
                 has_mail = mail.advance()
-            if with_state:
-                state = states.next()
+            if order <= 0:
+                has_state = states.advance()
+
+    @cfunc
+    @exceptval(-1)
+    def _wake(self) -> Done:
+        sleeper: RecordPtr = self.sleepers.find(self.mail.record)
+        return self._visit(sleeper, self._read_mail()) if sleeper else self._create()
 
     @cfunc
     @exceptval(-1)
@@ -220,35 +272,22 @@ class Superstep:
         vertex: Vertex = self.vertex
         vertex.key = first_form(state.key, state.value, vertex.codec)
         vertex.value, vertex.halted = vertex.codec.read(state.value), False
-        vertex._set_edges(self._find_edges(state))
+        vertex._set_edges(self.edges.find(state))
         try:
             if type(self.compute(vertex, messages)) is GeneratorType:
                 raise RecordError("compute must not yield; call vertex.send or vertex.send_all")
             _start_state(self.state, state.value)
-            _add_state(
-                self.states,
-                state.key,
-                state.key_size,
-                self.state,
-                vertex.codec,
-                vertex.value,
-                vertex.halted,
-            )
+            _end_state(self.state, vertex.codec, vertex.value, vertex.halted)
+            if self.state.size > self.largest_state:
+                raise TooLarge(self.state.size)
+            sink: Sink = self.halted_states if vertex.halted else self.awake_states
+            _add(sink, state.key, state.key_size, self.state)
         except BaseException as error:
             blame_key(error, vertex.key)
         finally:
             vertex._set_edges(NULL)  # their bytes may go before the vertex object does
         self.computed += 1
         self.awake += not vertex.halted
-
-    @cfunc
-    def _find_edges(self, state: RecordPtr) -> RecordPtr:
-        while self.edges:
-            order: cython.int = compare_keys(self.edges, state)
-            if order >= 0:
-                return NULL if order else self.edges
-            self.edges = self.edge_stream.next()
-        return NULL
 
 
 class _Flood:
