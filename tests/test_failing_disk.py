@@ -14,6 +14,9 @@ from support import as_tsv, count_words, run_mr, run_python, tiny_buffers
 
 import mapreduce as mr
 from checks import watching
+from mapreduce.engine.settings import resolve
+from mapreduce.jobs.result import run_job
+from mapreduce.jobs.stream import Streaming
 
 TEXT = " ".join(f"word{number * number % 23}" for number in range(40)) + " often" * 9
 ANSWER = as_tsv(count_words(TEXT))
@@ -25,12 +28,37 @@ def source(tmp_path):
     (tmp_path / "in").write_text(TEXT)
 
 
-def count(folder, output, scratch, workers=0):
+def python_job(source, **settings):
+    def mapper(line):
+        return [(word, 1) for word in line.split()]
+
+    return mr.run(source, mapper, lambda word, ones: [(word, sum(ones))], **settings)
+
+
+def graph_job(_source, **settings):
+    def compute(vertex, counts):
+        vertex.value += sum(counts)
+        if vertex.superstep < 2:
+            vertex.send_all(1 - vertex.superstep)
+        if vertex.key != "often":
+            vertex.halt()
+
+    words = TEXT.split()
+    graph = [(word, 0, [word] * words.count(word)) for word in sorted(set(words))]
+    with tiny_buffers(**SIZES | {"working": 4096, "block": 4096, "window": 4096}):
+        return mr.supersteps(mr.items(graph), compute, max_steps=3, **settings)
+
+
+def stream_job(source, output, **settings):
+    reducer = "awk '{ n[$1]++ } END { for (w in n) print w \"\\t\" n[w] }' | LC_ALL=C sort"
+    job = Streaming("tr ' ' '\\n'", None, reducer, 1, 1, None)
+    return run_job(job, [mr.text(source)], resolve(settings, output))
+
+
+def count(folder, output, scratch, job=mr.wordcount):
     # With the same hash seeds, every run makes the same calls.
     with tiny_buffers(**SIZES), mock.patch.object(os, "urandom", Random(0).randbytes):
-        return mr.wordcount(
-            folder / "in", output=f"{folder}/{output}", scratch=scratch, workers=workers
-        )
+        return job(folder / "in", output=f"{folder}/{output}", scratch=scratch, workers=0)
 
 
 def reset(path, before):
@@ -46,20 +74,24 @@ def state(path):
 
 
 @pytest.mark.parametrize(
-    ("output", "before", "stays_broken"),
+    ("job", "output", "before", "stays_broken"),
     [
-        ("out", "file", False),
-        ("out", "file", True),
-        ("out/", None, False),
-        ("out/", "folder", False),
+        (mr.wordcount, "out", "file", False),
+        (mr.wordcount, "out", "file", True),
+        (mr.wordcount, "out/", None, False),
+        (mr.wordcount, "out/", "folder", False),
+        (python_job, "out", "file", False),
+        (graph_job, "out", "file", False),
+        (stream_job, "out/", None, False),
     ],
 )
 def test_failing_the_nth_operation(
-    tmp_path, scratch, caplog, monkeypatch, output, before, stays_broken
+    tmp_path, scratch, caplog, monkeypatch, job, output, before, stays_broken
 ):
     monkeypatch.setattr(os, "fsync", os.fstat)  # it can still fail, but the sweep need not wait
     out, failed_calls, survived_calls = tmp_path / "out", set(), set()
     descriptors = psutil.Process().num_fds()
+    answer = ANSWER if job is mr.wordcount else as_tsv(sorted(count_words(TEXT)))
     calls = []
     for nth in itertools.count():
         earlier, calls = calls[:nth], []
@@ -74,7 +106,7 @@ def test_failing_the_nth_operation(
         caplog.clear()
         with disk(fail):
             try:
-                with count(tmp_path, output, scratch) as result:
+                with count(tmp_path, output, scratch, job) as result:
                     pass
             except mr.Error as error:
                 failure = error
@@ -95,7 +127,7 @@ def test_failing_the_nth_operation(
             assert state(out) == previous, (nth, calls[nth])
         else:
             survived_calls.add(calls[nth])
-            assert watching.read_output(out) == ANSWER, (nth, calls[nth])
+            assert watching.read_output(out) == answer, (nth, calls[nth])
         assert psutil.Process().num_fds() <= descriptors, (nth, calls[nth])
     assert result.stats["spills"] > SIZES["fan_in"]
     assert {"mkdir", "open", "pread", "writev", "fsync", "close", "rename"} <= failed_calls

@@ -1,10 +1,12 @@
 """Scratch is private, on disk, freed early, and takes few descriptors."""
 
+import gc
 import os
 import resource
 import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from faults import disk, limited, script
@@ -34,6 +36,18 @@ def test_scratch_is_private_and_goes_with_the_result(source, scratch):
     assert not os.listdir(scratch)
     mr.wordcount(source, scratch=scratch)
     assert not os.listdir(scratch)
+
+
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_a_failed_job_keeps_no_hold_on_its_input(source, scratch, scheme):
+    gc.disable()
+    try:
+        with suppress(mr.Error):
+            mr.run(mr.wordcount(source, scratch=scratch), output=f"{scheme}{source}/impossible")
+            pytest.fail("the output is inside a file")
+        assert not os.listdir(scratch)
+    finally:
+        gc.enable()
 
 
 def test_the_default_place_is_tmpdir_unless_that_is_memory(source, scratch, monkeypatch):

@@ -33,7 +33,9 @@ class Command(NamedTuple):
     folder: str
     environment: Mapping[str, str]
 
-    def run(self, chunks: Iterator[Bytes], longest_line: int, **variables: str) -> Iterator[bytes]:
+    def run(
+        self, chunks: Iterator[Bytes], longest_line: int, **variables: str
+    ) -> Generator[bytes, None, None]:
         """Yield what the command prints for `chunks`, in whole lines that end in LF."""
         with ExitStack() as stack:
             with attempting("run", f"the {self.role} in {self.folder}"):

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 
 from mapreduce.engine.driver import Driver
 from mapreduce.engine.job import Forms, Job
@@ -20,6 +21,8 @@ from mapreduce.rarevalues import as_json
 from mapreduce.shuffle.ranges import KeyRange, whole
 from mapreduce.shuffle.runs import Run
 from mapreduce.storage.store import Bytes
+
+_Printed = Generator[bytes, None, None]  # by a command, which runs until this is closed
 
 
 class Streaming(Job):
@@ -87,13 +90,14 @@ class Streaming(Job):
             bench, _through(self.reducer, bench, bench.weighed(bench.merge(keys), False))
         )
 
-    def _mapped(self, bench: Bench, stretch: Stretch) -> Iterator[bytes]:
+    def _mapped(self, bench: Bench, stretch: Stretch) -> _Printed:
         (segment,) = stretch.segments
         return _run(self.mapper, bench, _lines_in(segment, bench), **_place_of(segment))
 
-    def _collect(self, printed: Iterator[bytes], sink: Sink) -> None:
-        for lines in printed:
-            collect_lines(lines, self.key_fields, sink)
+    def _collect(self, printed: _Printed, sink: Sink) -> None:
+        with closing(printed):
+            for lines in printed:
+                collect_lines(lines, self.key_fields, sink)
 
     def group_of(self, key: bytes) -> bytes:
         # A byte below the tab would sort between a group's bare key and the rest of it.
@@ -127,19 +131,20 @@ def _place_of(segment: Segment) -> dict[str, str]:
     return place | {f"mapreduce_{name}": value for name, value in place.items()}
 
 
-def _through(command: Command, bench: Bench, records: Stream) -> Iterator[bytes]:
+def _through(command: Command, bench: Bench, records: Stream) -> _Printed:
     return _run(command, bench, lines_of(records, 4 * bench.budget.block))
 
 
-def _run(command: Command, bench: Bench, chunks: Iterator[Bytes], **files: str) -> Iterator[bytes]:
+def _run(command: Command, bench: Bench, chunks: Iterator[Bytes], **files: str) -> _Printed:
     number = str(bench.task.number)
     return command.run(chunks, bench.budget.record, mapreduce_task_partition=number, **files)
 
 
-def _printed(bench: Bench, printed: Iterator[bytes]) -> Output:
+def _printed(bench: Bench, printed: _Printed) -> Output:
     output = bench.output()
-    for lines in printed:
-        output.part.write_lines(lines)
+    with closing(printed):
+        for lines in printed:
+            output.part.write_lines(lines)
     return output.finish()
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 from mapreduce.errors import Error, UsageError, missing_extra, require
@@ -182,29 +182,36 @@ def _fetch_input(file: InputFile, offset: int, size: int) -> memoryview:
     return memoryview(data)
 
 
-@contextmanager
-def _reaching(action: str, url: str) -> Iterator[tuple[Any, str]]:
-    """Give the file system of `url`, and its path there."""
-    fsspec = require("fsspec", "s3")
-    with _attempting(action, url):
-        try:
-            # Other processes write too, so a cached listing is soon wrong.
-            system, path = fsspec.url_to_fs(url, use_listings_cache=False)
-        except ImportError:
-            if url.startswith(("s3://", "s3a://")):
-                raise missing_extra("s3fs", "s3") from None
-            raise
-        yield system, path
+class _attempting:
+    """Names what failed. No generator, for the reason that `local.attempting` gives."""
+
+    def __init__(self, action: str, url: str) -> None:
+        self._action, self._url = action, url
+
+    def __enter__(self) -> Any:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # Each store's library has errors of its own.
+        if isinstance(error, Exception) and not isinstance(error, Error):
+            reason = _reason(error, self._url)
+            raise Error(f"cannot {self._action} {shown(self._url)}: {reason}") from None
 
 
-@contextmanager
-def _attempting(action: str, url: str) -> Iterator[None]:
-    try:
-        yield
-    except Error:
-        raise
-    except Exception as error:  # each store's library has errors of its own
-        raise Error(f"cannot {action} {shown(url)}: {_reason(error, url)}") from None
+class _reaching(_attempting):
+    """Gives the file system of `url` too, and its path there."""
+
+    def __enter__(self) -> tuple[Any, str]:
+        fsspec = require("fsspec", "s3")
+        with _attempting(self._action, self._url):
+            try:
+                # Other processes write too, so a cached listing is soon wrong.
+                system, path = fsspec.url_to_fs(self._url, use_listings_cache=False)
+            except ImportError:
+                if self._url.startswith(("s3://", "s3a://")):
+                    raise missing_extra("s3fs", "s3") from None
+                raise
+        return system, path
 
 
 def _reason(error: Exception, url: str) -> str:

@@ -35,7 +35,8 @@ class Cluster:
     def __init__(self, given: object, undo: ExitStack) -> None:
         self.client = _connect(given, undo)
         self.address = shown(self.client.scheduler.address)
-        with self.talking():
+        self.talking = _Talking(self.address)
+        with self.talking:
             deadline = time.monotonic() + _FIRST_WORKER_SECONDS
             while not (workers := self.survey()):
                 if time.monotonic() > deadline:
@@ -86,13 +87,17 @@ class Cluster:
         )
         return {at: answer for at, answer in answers.items() if not isinstance(answer, OSError)}
 
-    @contextmanager
-    def talking(self) -> Iterator[None]:
-        try:
-            yield
-        except Error:
-            raise
-        except Exception as error:
+
+class _Talking(NamedTuple):
+    """Names a failure of Dask's. No generator, for the reason that `local.attempting` gives."""
+
+    address: str
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, Error):
             raise Error(
                 f"lost touch with the Dask cluster at {self.address}: {str(error) or 'no answer'}\n"
                 "see the logs of its scheduler and workers, and run the job again"
@@ -114,7 +119,7 @@ class OnCluster:
         self._counted = time.monotonic()
         self._running: dict[Any, Ticket] = {}  # by future
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        with cluster.talking():
+        with cluster.talking:
             self._sign_of_life = self._client.submit(int, key=self._job)
             try:
                 self._admit([worker.address for worker in cluster.workers])
@@ -130,7 +135,7 @@ class OnCluster:
         call = _Call(relay.run, (self._job, ticket.task, self._sender.late_classes()))
         # A key of its own, or Dask would hand a retry the old result.
         key = f"mapreduce_{getattr(ticket.task, 'step', 'task')}-{new_name()}"
-        with self._cluster.talking():
+        with self._cluster.talking:
             future = self._client.submit(pickle.loads, pickle.dumps(call), key=key)
             self._running[future] = ticket
             future.add_done_callback(self._ended.put)
@@ -141,7 +146,7 @@ class OnCluster:
             futures.append(self._ended.get(timeout=timeout))
             while True:
                 futures.append(self._ended.get_nowait())
-        with self._cluster.talking():
+        with self._cluster.talking:
             outcomes = self._gather(futures)
             ended = list(zip(map(self._running.pop, futures), outcomes, strict=True))
             self._recount()
