@@ -93,8 +93,9 @@ def test_one_archive_feeds_every_worker(tmp_path, kind, pack):
     assert result.stats["map_tasks"] > 1
 
 
-def test_a_long_window_is_read_with_the_budget_that_the_error_names(tmp_path):
-    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 28})
+@pytest.mark.parametrize("bits", [28, 31])
+def test_a_long_window_is_read_with_the_budget_that_the_error_names(tmp_path, bits):
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: bits})
     (path := tmp_path / "a.zst").write_bytes(packer.compress(b"a b a") + packer.flush())
     with pytest.raises(mr.Error, match="long window; it needs --memory") as caught:
         mr.wordcount(path, memory="128M")

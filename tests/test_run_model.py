@@ -122,6 +122,13 @@ def test_keys_meet_if_equal_and_sort_as_sorted_does(kind, data):
     assert_same(run(pairs, (False, 0)), model(pairs))
 
 
+def test_keys_that_other_engines_have_split_or_merged():
+    close = [2**53 + 1, float(2**53), 2**53, -0.0, 0, math.nan, -math.nan, np.float32("nan")]
+    close += ["a", "a\0", "a\0b", ("a", "b"), ("a\0b",), (("a",), "b"), (("a", "b"),), np.int8(0)]
+    pairs = [(key, at) for at, key in enumerate(close * 2)]
+    assert_same(run(pairs, (True, 2)), model(pairs))
+
+
 # Sums of these do not round.
 exact = st.integers(-9, 9) | st.booleans() | st.integers(-99, 99).map(lambda n: n / 4)
 

@@ -61,6 +61,19 @@ def test_a_signal_in_each_phase(tmp_path, scratch, phase, number, status):
         assert_ends_cleanly(job, number, status, tmp_path, scratch)
 
 
+@pytest.mark.parametrize(("number", "status"), ENDINGS)
+def test_a_signal_in_a_superstep(tmp_path, scratch, number, status):
+    program = script(f"""
+        compute = lambda vertex, mail: stall() if mail else vertex.send_all(1)
+        try:
+            mr.supersteps(mr.items([(1, 0, [1])]), compute, output="out", scratch="{scratch}")
+        except KeyboardInterrupt:
+            sys.exit(130)
+    """)
+    with stalled(program, tmp_path) as job:
+        assert_ends_cleanly(job, number, status, tmp_path, scratch)
+
+
 @pytest.mark.parametrize(("number", "status"), [*ENDINGS, (signal.SIGHUP, -signal.SIGHUP)])
 def test_a_signal_ends_a_command_and_its_children(tmp_path, scratch, number, status):
     mapper = "sleep 600 & touch stalled-1; wait"
