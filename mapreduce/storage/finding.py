@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 
+from mapreduce.storage.names import in_order
 from mapreduce.storage.store import InputFile, is_hidden
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -32,9 +33,9 @@ def _matches(pattern: str) -> Iterator[str]:
     folder = os.path.dirname(pattern)
     while folder and not os.path.isdir(folder):
         folder = os.path.dirname(folder)
-    names = glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True)
+    names = glob.iglob(glob.escape(folder) + pattern[len(folder) :], recursive=True)
     covered = None
-    for name in sorted(set(names), key=lambda name: name.replace("/", "\0")):
+    for name in in_order(names):
         # `**` matches a folder and also what is in it, which must not count twice.
         if not (covered and name.startswith(covered)) and os.path.basename(name) != "_SUCCESS":
             covered = os.path.join(name, "")
@@ -43,7 +44,9 @@ def _matches(pattern: str) -> Iterator[str]:
 
 def _walk(base: str, folder: str, parents: tuple[os.stat_result, ...]) -> Iterator[InputFile]:
     prefix = os.path.join(folder, "")
-    for entry in sorted(os.listdir(folder)):
+    with os.scandir(folder) as entries:
+        names = in_order(entry.name for entry in entries)
+    for entry in names:
         if is_hidden(entry):
             continue
         name = prefix + entry
