@@ -1,15 +1,20 @@
 """Every kind of job stays within its budget, as measured from outside."""
 
 import gzip
+import json
+import random
 import re
+import sys
+import tracemalloc
 
 import pyarrow.parquet
 import pytest
 from support import run_mr
 
 import mapreduce as mr
-from checks import workloads
+from checks import watching, workloads
 from mapreduce.sizes import MIB
+from mapreduce.storage import names
 
 LEAST = "128M"
 
@@ -124,6 +129,58 @@ def test_an_oversized_record_is_refused_with_a_budget_that_does(tmp_path, job):
     (needed,) = re.findall(r"--memory (\w+)", refused.stderr.decode())
     done = run_mr(*job, "in", "-m", needed, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
+
+
+def peak_of(script, folder):
+    command = [sys.executable, "-c", f"import mapreduce as mr\n{script}"]
+    return watching.measure(command, cwd=folder).memory
+
+
+def test_a_record_that_swells_is_gone_before_the_next_is_parsed(tmp_path):
+    (tmp_path / "in").write_text(f"{json.dumps([{'x': 1}] * 350_000)}\n" * 3)
+    script = "assert list(mr.count(mr.jsonl('in'), len, memory='128M')) == [(350_000, 3)]"
+    assert peak_of(script, tmp_path) <= 128 * MIB
+
+
+WIDE = "x" * (4 * MIB - 8) + "😀"  # four bytes a character as a `str`
+
+
+def test_commands_on_long_lines_with_an_emoji(tmp_path):
+    lines = [f"{number:02}{WIDE}" for number in range(12)]
+    count = workloads.listed_words(tmp_path, [line.encode() for line in lines])
+    count.answer.write_bytes("".join(f'"{line}\\t"\n' for line in lines).encode())
+    options = ["--mapper=cat", "--reducer=cat", "--format=jsonl", "-j2"]
+    count._replace(command=[*count.command[:-2], "stream", "text", *options]).run("144M")
+
+
+def test_showing_a_result_of_large_records(tmp_path):
+    (tmp_path / "in").write_bytes(f"{WIDE}\n".encode() * 10)
+    script = "result = mr.run('in', memory='128M'); repr(result); result._repr_html_()"
+    assert peak_of(script, tmp_path) <= 128 * MIB
+
+
+def test_counters_are_not_kept_for_each_task(tmp_path):
+    script = """
+def keys(_):
+    for number in range(1000):
+        mr.counter(f"{number:02000}")
+result = mr.count([mr.items([0]) for _ in range(80)], keys, memory="128M")
+assert list(result.counters.values()) == [80] * 1000
+"""
+    assert peak_of(script, tmp_path) <= 128 * MIB
+
+
+def test_file_names_are_sorted_in_less_memory_than_they_take(monkeypatch):
+    monkeypatch.setattr(names, "_RUN", 3000)
+    rng = random.Random(0)
+    given = [f"crawl{rng.choice('/-.é')}page-\udcff{rng.randrange(30_000)}" for _ in range(40_000)]
+    expected = sorted(set(given), key=lambda name: name.split("/"))
+    tracemalloc.start()
+    try:
+        assert all(a == b for a, b in zip(names.in_order(given), expected, strict=True))
+        assert tracemalloc.get_traced_memory()[1] < sum(map(sys.getsizeof, given)) / 2
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_report_on_large_words(tmp_path):

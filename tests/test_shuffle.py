@@ -36,7 +36,7 @@ def spill(keys, folder, capacity=2000, block=32, compress=False):
 
 
 def read(key_range):
-    text = b"".join(lines_of(key_range.merge(BUDGET, lambda _: None), 100))
+    text = b"".join(map(bytes, lines_of(key_range.merge(BUDGET, lambda _: None), 100)))
     pairs = (line.split(b"\t") for line in text.split(b"\n")[:-1])
     return [(key, int(value)) for key, value in pairs]
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import random
 import shlex
 import signal
 import subprocess
@@ -19,6 +20,7 @@ from mapreduce.engine.execute import execute
 from mapreduce.engine.settings import resolve
 from mapreduce.inputs.sources import text
 from mapreduce.jobs.stream import Streaming
+from mapreduce.kernels.text import is_utf8
 
 SORT = "LC_ALL=C sort -s -t '\t' -k1,1"
 WORDS, SUM = (f"awk -f {ROOT}/examples/streaming/{name}.awk" for name in ("words", "sum"))
@@ -96,6 +98,15 @@ def test_odd_lines_pass_as_through_sort(stream, printed):
 
 def test_a_mapper_reads_lines_that_end_in_lf(stream):
     assert stream(b"\xef\xbb\xbfa\r\nb\rc", "cat", None) == [b"a\nb\nc\n"]
+
+
+def test_text_is_checked_as_python_would_decode_it():
+    rng = random.Random(0)
+    parts = [b"a", b"abcdefg", *(letter.encode() for letter in "é€😀")] * 8
+    parts += [b"\x80", b"\xc0\x80", b"\xe2\x82", b"\xed\xa0\x80", b"\xf4\x90\x80\x80"]
+    for _ in range(5000):
+        text = b"".join(rng.choices(parts, k=rng.randrange(8)))
+        assert is_utf8(text) == (text.decode(errors="replace").encode() == text)
 
 
 def test_a_combiner_gets_sorted_lines_and_may_change_keys(stream):

@@ -12,7 +12,7 @@ from mapreduce.engine import dealing
 from mapreduce.engine.job import Packing
 from mapreduce.engine.scheduler import Ticket, schedule
 from mapreduce.engine.session import Session
-from mapreduce.engine.task import Bench, Output, Stretch, Task
+from mapreduce.engine.task import Bench, Output, Receipt, Stretch, Task
 from mapreduce.outputs.targets import Target
 from mapreduce.shuffle.pieces import Piece, batched, size_of
 from mapreduce.shuffle.ranges import KeyRange, choose_ranges, merge_groups, whole
@@ -104,18 +104,19 @@ class Driver:
             Ticket(self._task(step, number, source), session.progress, more)
             for number, (source, more) in enumerate(sources)
         )
-        done = {}
+        values: list[T] = []
+        early: dict[int, Receipt] = {}  # of tasks that ended before an earlier one
+        self.counters = Counter()
         for ticket, receipt in schedule(tickets, session.executor, self.ledger, session.progress):
-            done[ticket.task.number] = receipt.value, receipt.counters
+            early[ticket.task.number] = receipt
             self.censuses += receipt.censuses
             self._free_spools(ticket.task.source)
-        # Adding floats in task order gives the same sums however the tasks raced.
-        ordered = [done[number] for number in range(len(done))]
-        self.counters = Counter()
-        for _, counters in ordered:
-            self.counters.update(counters)
+            # Adding floats in task order gives the same sums however the tasks raced.
+            while due := early.pop(len(values), None):
+                values.append(due.value)
+                self.counters.update(due.counters)
         self.ledger.counters.update(self.counters)
-        return [value for value, _ in ordered]
+        return values
 
     def _task(self, step: Step[S, T], number: int, source: S) -> Task:
         session = self._session

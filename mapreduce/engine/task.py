@@ -134,8 +134,11 @@ class Bench:
         self.context.path = None
 
     def batches(self, stretch: Stretch) -> Iterator[Batch]:
+        """Yield batches, each good until the next: two of a large record might not fit."""
         for segment in self.segments(stretch):
-            yield from segment.batches(self.reading)
+            for batch in segment.batches(self.reading):
+                yield batch
+                batch.records.clear()
 
     def new_file(self) -> BlockFile:
         return self._files.enter_context(BlockFile(self._work.scratch, self.task.is_large))

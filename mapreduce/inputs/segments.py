@@ -103,10 +103,11 @@ class Stored(NamedTuple):
         form, at = self.form(reading.codec), 0
         for chunk in self.piece.chunks():
             records = form.read(chunk)
-            if wanted := records[max(self.start - at, 0) : self.end - at]:
-                yield Batch(wanted, partial(_place, self.records_before + max(self.start, at)))
+            first, after = max(self.start, at), at + len(records)
+            if records := records[first - at : self.end - at]:
+                yield Batch(records, partial(_place, self.records_before + first))
                 reading.advance(len(chunk))
-            at += len(records)
+            at = after
             if at >= self.end:
                 return
 

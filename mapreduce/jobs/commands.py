@@ -120,6 +120,7 @@ def _exchange(
                     tail = (tail + _pass_on(errors.add(data + flood)))[-_TAIL_BYTES:]
                 elif lines := output.add(data):
                     yield lines
+                    del lines  # a long line must be gone before the next is gathered
                 elif len(output.partial) > longest_line:
                     raise TooLarge(2 * len(output.partial))
     return tail

@@ -72,20 +72,12 @@ class Result(Source[Any]):
         self.close()
 
     def __repr__(self) -> str:
-        rows = [f"\n  {shorten(record)}" for record in self._first()]
+        rows = [f"\n  {text}" for text in map(shorten, self._first())]
         more = "\n  ..." if 0 < len(rows) < len(self) else ""
         return f"<{self._title()}{''.join(rows)}{more}>"
 
     def _repr_html_(self) -> str:
-        from html import escape
-
-        rows = []
-        for record in self._first():
-            fields = record if isinstance(record, tuple) else (record,)
-            texts = (field[:200] if isinstance(field, str) else shorten(field) for field in fields)
-            # In <code>, a notebook does not take $x$ for mathematics.
-            rows.append("".join(f"<td><code>{escape(text)}</code></td>" for text in texts))
-        body = "".join(f"<tr>{row}</tr>" for row in rows)
+        body = "".join(map(_html_row, self._first()))
         return f"<table><caption>{self._title()}</caption>{body}</table>"
 
     def __reduce__(self) -> Any:
@@ -95,8 +87,8 @@ class Result(Source[Any]):
         state = "" if self._outcome.scratch.close.alive else ", closed"
         return f"Result of {len(self):,} record{'' if len(self) == 1 else 's'}{state}"
 
-    def _first(self) -> list[Any]:
-        return list(islice(self, _SHOWN)) if self._outcome.scratch.close.alive else []
+    def _first(self) -> Iterable[Any]:
+        return islice(self, _SHOWN) if self._outcome.scratch.close.alive else ()
 
     def _open(self) -> Outcome:
         if not self._outcome.scratch.close.alive:
@@ -108,3 +100,13 @@ class Result(Source[Any]):
 
     def _classes(self) -> Iterable[type]:
         return self._outcome.classes
+
+
+def _html_row(record: object) -> str:
+    from html import escape
+
+    fields = record if isinstance(record, tuple) else (record,)
+    texts = (field[:200] if isinstance(field, str) else shorten(field) for field in fields)
+    # In <code>, a notebook does not take $x$ for mathematics.
+    cells = "".join(f"<td><code>{escape(text)}</code></td>" for text in texts)
+    return f"<tr>{cells}</tr>"

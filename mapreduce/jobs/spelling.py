@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import filterfalse
 
@@ -10,6 +10,8 @@ from mapreduce.errors import BadWord
 
 _MOST_MARKS = 1000  # normalising is quadratic in a run of combining marks
 _MOST_LISTED = 1 << 16  # the words of a longer text might not fit the budget as a list
+# Before these, text can be cut and spelled apart: no mark or final sigma looks across them.
+_SEAM = re.compile(rb"[ ,0-9]|(?<=[A-Za-z])[A-Za-z]")
 _JAMO = range(0x1100, 0x1200)  # Hangul's letters, which compose though they are not marks
 _RARE_SCRIPTS = range(0x10000, 0x1F000)  # some of their letters do too
 
@@ -46,13 +48,27 @@ class Spelling:
     def words_in(self, token: bytes) -> Iterable[str]:
         """Return the words in a line, or in a stretch of one between spaces."""
         try:
-            words = self.split(token.decode("utf-8", self.errors))
+            if len(token) <= _MOST_LISTED:
+                words = self.split(token.decode("utf-8", self.errors))
+            else:
+                words = self._split_spelled(b"".join(self._spell_in_parts(token)).decode())
         except UnicodeDecodeError:
             raise BadWord("the text is not valid UTF-8") from None
         return filterfalse(self.stopwords.__contains__, words) if self.stopwords else words
 
     def split(self, text: str) -> Iterable[str]:
-        text = self.spell(text)
+        return self._split_spelled(self.spell(text))
+
+    def _spell_in_parts(self, token: bytes) -> Iterator[bytes]:
+        """One emoji makes a `str` four times the size, and spelling it takes several copies."""
+        start = 0
+        while start < len(token):
+            seam = _SEAM.search(token, start + _MOST_LISTED)
+            end = seam.start() if seam else len(token)
+            yield self.spell(token[start:end].decode("utf-8", self.errors)).encode()
+            start = end
+
+    def _split_spelled(self, text: str) -> Iterable[str]:
         is_long = len(text) > _MOST_LISTED
         if self.pattern is not None:
             return self.pattern.find(text, lazily=is_long)

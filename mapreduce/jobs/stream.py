@@ -9,7 +9,6 @@ from mapreduce.engine.driver import Driver
 from mapreduce.engine.job import Forms, Job
 from mapreduce.engine.task import Bench, Output, Stretch
 from mapreduce.errors import UsageError, check_whole
-from mapreduce.inputs.readers import unify_line_ends
 from mapreduce.inputs.segments import FileSegment, Segment, Stored
 from mapreduce.inputs.texts import texts_of
 from mapreduce.inputs.windows import Cuts
@@ -17,6 +16,7 @@ from mapreduce.jobs.commands import Command
 from mapreduce.kernels.forms import LineJsonl, LineText
 from mapreduce.kernels.lines import collect_lines, lines_of
 from mapreduce.kernels.records import Sink, Stream
+from mapreduce.kernels.text import is_utf8
 from mapreduce.rarevalues import as_json
 from mapreduce.shuffle.ranges import KeyRange, whole
 from mapreduce.shuffle.runs import Run
@@ -98,6 +98,7 @@ class Streaming(Job):
         with closing(printed):
             for lines in printed:
                 collect_lines(lines, self.key_fields, sink)
+                del lines
 
     def group_of(self, key: bytes) -> bytes:
         # A byte below the tab would sort between a group's bare key and the rest of it.
@@ -145,6 +146,7 @@ def _printed(bench: Bench, printed: _Printed) -> Output:
     with closing(printed):
         for lines in printed:
             output.part.write_lines(lines)
+            del lines
     return output.finish()
 
 
@@ -154,8 +156,11 @@ def _lines_in(segment: Segment, bench: Bench) -> Iterator[Bytes]:
         yield from texts_of(segment, bench.reading, _as_line)
         return
     for window in segment.windows(bench.reading):
-        text = unify_line_ends(segment.reader.decode(window))
-        yield (text if text.endswith("\n") else text + "\n").encode()
+        is_valid = is_utf8(window.data)
+        text = bytes(window.data) if is_valid else segment.reader.decode(window).encode()
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        yield text if text.endswith(b"\n") else text + b"\n"
 
 
 def _as_line(record: object) -> str:

@@ -7,7 +7,7 @@ from cython import cast, cclass, cfunc, exceptval, final
 from cython.cimports.libc.stdlib import atoll
 from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.mapreduce.kernels.keys import first_form
-from cython.cimports.mapreduce.kernels.machine import PADDING, Done, Ptr, Size, i64
+from cython.cimports.mapreduce.kernels.machine import PADDING, Done, Flag, Ptr, Size, i64
 from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
 from cython.cimports.mapreduce.kernels.printing import (
     write_digits,
@@ -18,6 +18,8 @@ from cython.cimports.mapreduce.kernels.printing import (
 )
 from cython.cimports.mapreduce.kernels.records import RecordPtr
 from cython.cimports.mapreduce.kernels.values import Codec, read_count
+
+from mapreduce.kernels.text import is_utf8
 
 
 class Form:
@@ -84,8 +86,13 @@ class LineJsonl(Form):
     @cfunc
     @exceptval(-1)
     def write(self, out: Buffer, record: Any) -> Done:
-        for line in record.decode("utf-8", "surrogateescape").removesuffix("\n").split("\n"):
-            write_json(out, line, 0)
+        line: bytes
+        is_valid: Flag = is_utf8(record)
+        for line in record.removesuffix(b"\n").split(b"\n"):
+            if is_valid:
+                write_json_text(out, line, len(line))
+            else:
+                write_json(out, line.decode("utf-8", "surrogateescape"), 0)
             out.append_byte(10)
 
 

@@ -121,8 +121,8 @@ class ValuesIterator:
 
 def reduce_groups(groups: Groups, reducer: Callable[[Any, Any], Any] | None, part: Part) -> None:
     """Write what `reducer` yields for each group; with no reducer, the key and its one value."""
-    key = None
     while groups.advance():
+        key = None  # a large key or record must be gone before the next is made
         try:
             key = groups.key()
             if reducer is None:
@@ -130,5 +130,6 @@ def reduce_groups(groups: Groups, reducer: Callable[[Any, Any], Any] | None, par
             else:
                 for output in produced(reducer(key, groups.values()), "reducer"):
                     part.write(output)
+                    del output
         except BaseException as error:
             blame_key(error, key)

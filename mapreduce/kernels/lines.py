@@ -1,6 +1,7 @@
 """The lines of streaming commands, as records: `key<TAB>value<LF>`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from cython import address, cast
 from cython.cimports.libc.string import memchr, memcpy
@@ -30,8 +31,8 @@ def collect_lines(lines: bytes, key_fields: Size, sink: Sink) -> None:
         at = line_end + 1
 
 
-def lines_of(stream: Stream, size: Size) -> Iterator[bytes]:
-    """Yield the records as lines, about `size` bytes at a time."""
+def lines_of(stream: Stream, size: Size) -> Iterator[Any]:
+    """Yield the records as lines, in views of about `size` bytes, each good until the next."""
     out: Buffer = Buffer()
     record: RecordPtr = stream.next()
     while record:
@@ -42,5 +43,5 @@ def lines_of(stream: Stream, size: Size) -> Iterator[bytes]:
         out.data[out.size - 1] = 10
         record = stream.next()
         if out.size >= size or not record:
-            yield out.data[: out.size]
+            yield out.view()
             out.size = 0

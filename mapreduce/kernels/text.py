@@ -5,8 +5,8 @@ from typing import Any
 import cython
 from cython import address, cast, cfunc, exceptval, inline
 from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
-from cython.cimports.libc.string import memchr
-from cython.cimports.mapreduce.kernels.machine import Flag, Ptr, Size, u8, u32
+from cython.cimports.libc.string import memchr, memcpy
+from cython.cimports.mapreduce.kernels.machine import EACH_BYTE, Flag, Ptr, Size, u8, u32, u64
 from cython.cimports.mapreduce.kernels.memory import start_of
 
 
@@ -28,6 +28,25 @@ def read_character(at: Ptr, left: Size, character: cython.pointer[u32]) -> Size:
     least: u32 = 0x80 if width == 2 else 0x800 if width == 3 else 0x10000
     character[0] = code
     return width if least <= code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF else 0
+
+
+def is_utf8(view: memoryview | bytes) -> Flag:
+    """Check text without making a `str`, which one emoji makes four times the size."""
+    character: u32 = 0
+    eight: u64 = 0
+    at: Ptr = start_of(view)
+    end: Ptr = at + cast(Size, len(view))
+    while at < end:
+        if end - at >= 8:
+            memcpy(address(eight), at, 8)
+            if not eight & 128 * EACH_BYTE:
+                at += 8
+                continue
+        width: Size = read_character(at, end - at, address(character))
+        if not width:
+            return False
+        at += width
+    return True
 
 
 def find_word_cut(view: memoryview, least: Size) -> Size:
