@@ -23,7 +23,7 @@ from mapreduce.shuffle.seeking import Seeker
 
 Totals = Mapping[str, float]
 _NO_DEFAULT: Any = ...
-_QUIET = 16  # times a shard's states and mail; fewer sleepers than that are cheap to rewrite
+_QUIET = 16  # a shard is quiet if its sleepers outweigh its states and mail so many times
 _QUIET_SPAN, _BUSY_SPAN = 2, 32  # blocks that are read at a time
 
 
@@ -204,25 +204,29 @@ class Supersteps(Job):
             emitting.emitter,
             largest_state=bench.budget.record + bench.budget.block,
         )
-        states = _new_run(bench)
-        if shard.is_quiet:
-            span = _QUIET_SPAN * bench.budget.block
-            finders = _finder(shard.sleepers, span), _finder(shard.edges, span)
-            recent = _grouped(bench, whole(shard.states))
-            superstep.run(recent, *finders, mail, states.sink, states.sink)
-            sleepers = shard.sleepers
-        else:
-            halted, edges = _new_run(bench), _finder(shard.edges, _BUSY_SPAN * bench.budget.block)
-            everyone = _grouped(bench, shard.vertices)
-            superstep.run(everyone, Finder(), edges, mail, states.sink, halted.sink)
-            sleepers = halted.finish()
-        sent = emitting.finish()
-        return _Round(states.finish(), sleepers, sent, superstep.computed, superstep.awake)
+        states, sleepers = _sweep(bench, shard, superstep, mail)
+        return _Round(states, sleepers, emitting.finish(), superstep.computed, superstep.awake)
 
     def list_values(self, bench: Bench, shard: Shard) -> Output:
         output = bench.output()
         reduce_groups(_grouped(bench, shard.vertices), None, output.part)
         return output.finish()
+
+
+def _sweep(
+    bench: Bench, shard: Shard, superstep: Superstep, mail: Groups
+) -> tuple[list[Run], list[Run]]:
+    """Run `superstep` over the shard, and return its new states and sleepers."""
+    states = _new_run(bench)
+    span = (_QUIET_SPAN if shard.is_quiet else _BUSY_SPAN) * bench.budget.block
+    edges = _finder(shard.edges, span)
+    if shard.is_quiet:
+        recent, sleepers = _grouped(bench, whole(shard.states)), _finder(shard.sleepers, span)
+        superstep.run(recent, sleepers, edges, mail, states.sink, states.sink)
+        return states.finish(), shard.sleepers
+    halted = _new_run(bench)
+    superstep.run(_grouped(bench, shard.vertices), Finder(), edges, mail, states.sink, halted.sink)
+    return states.finish(), halted.finish()
 
 
 def _new_run(bench: Bench) -> RunWriter:
