@@ -142,6 +142,15 @@ def test_a_record_that_swells_is_gone_before_the_next_is_parsed(tmp_path):
     assert peak_of(script, tmp_path) <= 128 * MIB
 
 
+def test_one_column_of_a_very_wide_table(tmp_path):
+    columns = range(300_000)
+    header, row = ",".join(f"c{n}" for n in columns), ",".join(f"{n % 97}" for n in columns)
+    (tmp_path / "t.csv").write_text(f"{header}\n" + f"{row}\n" * 20)
+    count = workloads.listed_words(tmp_path, [])
+    count.answer.write_text("5\t20\n")
+    count._replace(command=[*count.command[:-1], "t.csv", "--field=c5", "-j2"]).run("160M")
+
+
 WIDE = "x" * (4 * MIB - 8) + "😀"  # four bytes a character as a `str`
 
 

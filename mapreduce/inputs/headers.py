@@ -23,7 +23,7 @@ _SAMPLE_LINES = 20
 
 class Header(NamedTuple):
     delimiter: str
-    names: list[str]
+    names: list[str]  # if one field is read, the others' are a space, which no name can be
     width: int  # with the unnamed columns that a spreadsheet leaves at the end
     place: Place
 
@@ -78,6 +78,8 @@ class HeaderSearch:
         _refuse_repeats(header, field)
         if field is None and header.width == 1 and not self._is_tsv:
             self._refuse_title(header)
+        if field is not None:  # every task gets the header, and a table may be very wide
+            header.names[:] = (name if name == field.strip() else " " for name in header.names)
         return header
 
     def _lines(self, most: int) -> Iterator[str]:
