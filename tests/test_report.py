@@ -120,6 +120,15 @@ def test_supersteps(reported):
     assert "a combiner would" in page.verdict
 
 
+def test_endless_supersteps_share_entries_and_are_all_counted(path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("mapreduce.engine.ledger._MOST_ENTRIES", 10)
+    monkeypatch.setattr(plots, "draw", lambda facts: drawn.extend(facts.entries) or {})
+    mr.supersteps(mr.items([(1, 0, [])]), lambda *_: None, max_steps=100, workers=1, report=path)
+    assert ["superstep", "100"] in [row[:2] for row in Page(path.read_text("utf-8")).rows("phases")]
+    assert [entry.phase for entry in drawn[9:]] == ["superstep", "reduce"]
+
+
 def test_a_stream_with_a_combiner_is_not_told_to_get_one(path):
     commands = ("--mapper=cat", "--combiner=cat", "--reducer=uniq", "-j1")
     done = run_mr("stream", "-", *commands, "--report", path, stdin=b"a\tb\n" * 500)

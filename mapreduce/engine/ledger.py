@@ -13,6 +13,7 @@ from mapreduce.inputs.reading import Skips
 from mapreduce.workers.executor import Death
 
 _HEAVIEST = 10
+_MOST_ENTRIES = 2048  # past these, supersteps share entries, since they may go on without end
 _NOT_REDUCING = ("merge", "merge_as_is", "pack", "write")
 
 
@@ -29,6 +30,7 @@ class Entry(NamedTuple):
     memory: int = 0  # the whole job's peak in this stage, so far
     spills: int = 0
     death: str | None = None
+    tasks: int = 1  # more if it stands for a worker's many supersteps
 
 
 class Ledger:
@@ -42,6 +44,7 @@ class Ledger:
         self.skips: dict[int, Skips] = {}  # by input
         self.notes: dict[str, Any] = {}  # stats of the job's own
         self._stage, self._phase = 0, ""
+        self._latest: dict[str, int] = {}  # the place of each worker's last entry in this stage
         self._began = time.perf_counter()
         self._tally: Counter[str] = Counter()
         # What the calling program held before the job is not the job's.
@@ -52,7 +55,9 @@ class Ledger:
 
     def begin_stage(self, phase: str, workers: int) -> None:
         """`workers` is how many other processes run its tasks."""
-        self._stage, self._phase = self._stage + 1, phase.split()[0]  # without a superstep's number
+        phase = phase.split()[0]  # without a superstep's number
+        if phase != self._phase or not self._shares_entries:
+            self._stage, self._phase, self._latest = self._stage + 1, phase, {}
         self._workers, self._memories = workers, []
 
     def note_receipt(self, task: Task, began: float, receipt: Receipt) -> None:
@@ -88,10 +93,22 @@ class Ledger:
         return max(memory - self._callers_memory, min(memory, INTERPRETER))
 
     def _enter(self, task: Task, worker: str, began: float, *details: Any) -> None:
-        if self.keeps_entries:
-            times = began - self._began, time.perf_counter() - self._began
-            place = self._stage, self._phase, task.number, worker
-            self.entries.append(Entry(*place, *times, *details))
+        if not self.keeps_entries:
+            return
+        times = began - self._began, time.perf_counter() - self._began
+        entry = Entry(self._stage, self._phase, task.number, worker, *times, *details)
+        if self._shares_entries and worker in self._latest and not entry.death:
+            last = self.entries[self._latest[worker]]
+            self.entries[self._latest[worker]] = last._replace(
+                ended=entry.ended, memory=max(last.memory, entry.memory), tasks=last.tasks + 1
+            )
+        else:
+            self._latest[worker] = len(self.entries)
+            self.entries.append(entry)
+
+    @property
+    def _shares_entries(self) -> bool:
+        return self._phase == "superstep" and len(self.entries) >= _MOST_ENTRIES
 
     @property
     def input_bytes(self) -> int:

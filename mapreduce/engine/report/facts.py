@@ -56,7 +56,7 @@ class Facts:
 def _stage(entries: list[Entry]) -> Stage:
     tasks = sorted((entry for entry in entries if not entry.death), key=attrgetter("number"))
     began, memory = min(entry.began for entry in entries), max(task.memory for task in tasks)
-    return Stage(entries[0].phase, began, entries[-1].ended, memory, tasks)
+    return Stage(entries[0].phase, began, max(entry.ended for entry in entries), memory, tasks)
 
 
 def label(key: object) -> str:
