@@ -162,6 +162,11 @@ def test_commands_on_long_lines_with_an_emoji(tmp_path):
     count._replace(command=[*count.command[:-2], "stream", "text", *options]).run("144M")
 
 
+def test_lowering_long_words_with_an_emoji(tmp_path):
+    count = workloads.listed_words(tmp_path, [f"{n:02}{WIDE}".encode() for n in range(12)])
+    count._replace(command=[*count.command, "--lower", "-j2"]).run("144M")
+
+
 def test_showing_a_result_of_large_records(tmp_path):
     (tmp_path / "in").write_bytes(f"{WIDE}\n".encode() * 10)
     script = "result = mr.run('in', memory='128M'); repr(result); result._repr_html_()"

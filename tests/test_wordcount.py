@@ -275,17 +275,20 @@ def test_errors_are_short_and_leave_nothing(
     assert [*tmp_path.iterdir(), *scratch.iterdir()] == inputs
 
 
+@pytest.mark.parametrize("lines", [False, True])
 @pytest.mark.parametrize("errors", ["strict", "replace"])
-def test_a_long_line_is_spelled_in_parts_as_it_would_be_whole(monkeypatch, errors):
+def test_a_long_token_is_spelled_in_parts_as_it_would_be_whole(monkeypatch, errors, lines):
     monkeypatch.setattr("mapreduce.jobs.spelling._MOST_LISTED", 1)
-    spelling, rng = Spelling(True, True, None, [], True), random.Random(0)
+    spelling, rng = Spelling(True, True, None, ["A"], lines), random.Random(0)
     spelling.errors = errors
-    letters = [letter.encode() for letter in "AeΣΣ1 ,.'\u0301\u0323İ😀"]
+    letters = [letter.encode() for letter in "AeΣΣ1 \u3000\x85,.'\u0301\u0323İ😀"]
     letters += [b"\xe2\x82"] * (errors == "replace")
     for _ in range(3000):
-        line = b"".join(rng.choices(letters, k=8))
-        whole = unicodedata.normalize("NFC", line.decode(errors=errors).lower())
-        assert list(spelling.words_in(line)) == [whole]
+        token = b"".join(rng.choices(letters, k=8))
+        whole = unicodedata.normalize("NFC", token.decode(errors=errors).lower())
+        words = [word for word in ([whole] if lines else whole.split()) if word != "a"]
+        assert list(spelling.words_in(token)) == words
+        assert list(spelling.encoded_words_in(token)) == [word.encode() for word in words]
 
 
 def test_long_runs_of_marks_pass_without_normalizing(write):

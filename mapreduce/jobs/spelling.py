@@ -34,6 +34,9 @@ class Spelling:
 
             self.pattern = analyse(pattern)
         self.stopwords = frozenset(map(self.spell, stopwords))
+        self.encoded_stopwords = frozenset(
+            word.encode("utf-8", "surrogatepass") for word in self.stopwords if word
+        )
         self.errors = "strict"
 
     def spell(self, text: str) -> str:
@@ -47,25 +50,39 @@ class Spelling:
 
     def words_in(self, token: bytes) -> Iterable[str]:
         """Return the words in a line, or in a stretch of one between spaces."""
-        try:
-            if len(token) <= _MOST_LISTED:
-                words = self.split(token.decode("utf-8", self.errors))
-            else:
-                words = self._split_spelled(b"".join(self._spell_in_parts(token)).decode())
-        except UnicodeDecodeError:
-            raise BadWord("the text is not valid UTF-8") from None
+        if len(token) <= _MOST_LISTED:
+            words = self.split(self._decode(token))
+        else:
+            parts = map(str.encode, self._spell_in_parts(token))
+            words = self._split_spelled(b"".join(parts).decode())
         return filterfalse(self.stopwords.__contains__, words) if self.stopwords else words
+
+    def encoded_words_in(self, token: bytes) -> Iterable[bytes]:
+        """The same as UTF-8, which spares a long token ever being one `str`."""
+        if len(token) <= _MOST_LISTED or self.pattern is not None:
+            return map(str.encode, self.words_in(token))
+        parts = self._spell_in_parts(token)
+        if not self.whole_lines:
+            parts = (re.sub(r"\s", "\n", part) for part in parts)
+        words = (match[0] for match in re.finditer(rb".+", b"".join(map(str.encode, parts))))
+        return filterfalse(self.encoded_stopwords.__contains__, words)
 
     def split(self, text: str) -> Iterable[str]:
         return self._split_spelled(self.spell(text))
 
-    def _spell_in_parts(self, token: bytes) -> Iterator[bytes]:
+    def _decode(self, token: bytes) -> str:
+        try:
+            return token.decode("utf-8", self.errors)
+        except UnicodeDecodeError:
+            raise BadWord("the text is not valid UTF-8") from None
+
+    def _spell_in_parts(self, token: bytes) -> Iterator[str]:
         """One emoji makes a `str` four times the size, and spelling it takes several copies."""
         start = 0
         while start < len(token):
             seam = _SEAM.search(token, start + _MOST_LISTED)
             end = seam.start() if seam else len(token)
-            yield self.spell(token[start:end].decode("utf-8", self.errors)).encode()
+            yield self.spell(self._decode(token[start:end]))
             start = end
 
     def _split_spelled(self, text: str) -> Iterable[str]:

@@ -34,9 +34,7 @@ class Speller:
         for code in range(128):
             words = list(rules.split(chr(code)))
             self.spelled[code] = ord(words[0]) if words else BETWEEN_WORDS
-        self.stopwords = frozenset(
-            [word.encode("utf-8", "surrogatepass") for word in rules.stopwords if word]
-        )
+        self.stopwords = rules.encoded_stopwords
         self.longest_stopword = max(map(len, self.stopwords), default=0)
         for stopword in self.stopwords:
             self.stopword_hints[_hint(stopword, len(stopword))] = True
@@ -62,8 +60,8 @@ class Speller:
         """Append the words for a token that is not final, each followed by `end`."""
         index: Size
         if self.asks_always or _flag_bytes(word, size, False):
-            for spelled in self.rules.words_in(word[:size]):
-                out.append_text(spelled, "strict")
+            for spelled in self.rules.encoded_words_in(word[:size]):
+                out.append_bytes(spelled)
                 out.append_byte(end)
             return 0
         start: Size = out.size
