@@ -70,11 +70,12 @@ class _Sorted(Stream):
     entry: Entries
     settled: Entries  # past here, entries are only in the order of their prefixes
     end: Entries
+    reach: Size  # how much of a record to fetch ahead
     record: Record
 
     def __init__(self, arena: Arena, size: Size, count: Size) -> None:
         index: Size
-        self.arena = arena
+        self.arena, self.reach = arena, min(max(size // count, 32), 128)
         self.entry = self.settled = cast(Entries, arena.data + (size + 15) // 16 * 16)
         self.end = self.entry + count
         at: Ptr = arena.data
@@ -92,7 +93,8 @@ class _Sorted(Stream):
             return NULL
         if self.end - self.entry > 2 * STRETCH:
             prefetch(self.entry[2 * STRETCH].record)
-            prefetch(self.entry[2 * STRETCH].record + 32)
+            prefetch(self.entry[2 * STRETCH].record + self.reach // 2)
+            prefetch(self.entry[2 * STRETCH].record + self.reach)
         read_record(self.entry.record, address(self.record))
         self.entry += 1
         return address(self.record)

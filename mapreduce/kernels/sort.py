@@ -75,7 +75,7 @@ def _deepen(entries: Entries, spare: Entries, count: Size, depth: Size) -> Size:
     index: Size
     depth = _shared_depth(entries, count, depth + PREFIX_BYTES)
     for index in range(count):
-        prefetch(entries[min(index + 16, count - 1)].record + depth)
+        _fetch(entries[min(index + 16, count - 1)].record, depth)
         read_record(entries[index].record, address(record))
         entries[index].prefix = prefix_of(record.key + depth, record.key_size - depth)
     sort_prefixes(entries, spare, count)
@@ -93,7 +93,7 @@ def _shared_depth(entries: Entries, count: Size, depth: Size) -> Size:
     while True:
         shared: Size = min(first.key_size - depth, step)
         for index in range(1, count):
-            prefetch(entries[min(index + 16, count - 1)].record + depth)
+            _fetch(entries[min(index + 16, count - 1)].record, depth)
             read_record(entries[index].record, address(other))
             shared = _agreeing(
                 first.key + depth, other.key + depth, min(shared, other.key_size - depth)
@@ -104,6 +104,16 @@ def _shared_depth(entries: Entries, count: Size, depth: Size) -> Size:
         if shared < step:
             return depth
         step *= 2
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _fetch(record: Ptr, depth: Size) -> Done:
+    """Ask for a record's header, and for the stretch of its key from `depth` on."""
+    prefetch(record)
+    prefetch(record + depth)
+    prefetch(record + depth + 48)
 
 
 @cfunc
