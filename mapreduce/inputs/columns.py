@@ -114,15 +114,17 @@ def _safe_rows(
     """Return how many rows are sure to fit. Refuse pages that cannot, as each is unpacked whole."""
     batch = budget.record // 2  # since its buffers double as they grow
     weights = list(_weights(table, number, path, file, batch))
-    if (size := sum(weight.pages for weight in weights)) > _room(budget):
+    size = sum(w.pages for w in weights) + max((w.read for w in weights), default=0)
+    if size > _room(budget):
         advice = advise(lambda larger: size + arrow.MEMORY // 2 <= _room(larger))  # pyarrow's part
         reason = f"its Parquet pages take {format_size(size)} to unpack, too much for the budget"
         raise Error(f"{_place(file.name, row, 0)}: {reason}; {advice}")
-    return int(batch / max(sum(weight.row for weight in weights), 1))
+    return int(batch / max(sum(w.row for w in weights), 1))
 
 
 def _room(budget: Budget) -> int:
-    return budget.unpacking + 3 * budget.record  # what the copies of a largest record would take
+    # Pages may also use what is set aside for copies of a largest record, here and in the driver.
+    return budget.unpacking + 5 * budget.record
 
 
 def _weights(

@@ -22,7 +22,8 @@ _LEAST_BATCH = 32 * KIB  # that is worth a call to pyarrow
 
 
 class Weight(NamedTuple):
-    pages: int  # the largest one, as it is read, buffered and unpacked; and the dictionary
+    pages: int  # the largest one, both buffered and unpacked, and the dictionary
+    read: int  # the largest as it is stored, which is held once more while it is being read
     row: float  # the most that a row adds to a batch, beyond the pages at the batch's two ends
 
 
@@ -40,9 +41,9 @@ def weigh(stream: io.BufferedIOBase, column: Any, is_list: bool, room: int) -> W
     may_swell = is_list or "DELTA_BYTE_ARRAY" in column.encodings
     if column.total_uncompressed_size <= room and not may_swell:
         pages = islice(pages, 1)
-    largest, dictionary, entry, row = 0, 0, _LEAST_VALUE, 0.0
+    largest, read, dictionary, entry, row = 0, 0, 0, _LEAST_VALUE, 0.0
     for page in pages:
-        largest = max(largest, 2 * page.stored_size + page.size)
+        largest, read = max(largest, page.stored_size + page.size), max(read, page.stored_size)
         if page.encoding is not None:
             values = max(page.values / _LISTS_A_PAGE, 1) if is_list else 1
             row = max(row, values * _value_size(page, entry))
@@ -53,7 +54,7 @@ def weigh(stream: io.BufferedIOBase, column: Any, is_list: bool, room: int) -> W
             is_loose = is_list or page.values * _LEAST_BATCH > room
             looks = is_loose and page.size <= 4 * room
             entry = _longest_entry(stream, page, column.compression) if looks else page.size
-    return Weight(largest + dictionary, max(row, entry))
+    return Weight(largest + dictionary, read, max(row, entry))
 
 
 def _value_size(page: _Page, entry: int) -> float:
