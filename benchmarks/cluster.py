@@ -1,4 +1,4 @@
-"""A Dask cluster on the loopback interface, for as long as a row needs it."""
+"""A Dask cluster on the loopback interface, for as long as a run needs it."""
 
 import os
 from collections.abc import Iterator

@@ -31,11 +31,11 @@ def _take_turns(row: Row, contenders: list[Contender], runs: int, cache: Path) -
     for name in row.inputs:
         _warm(prepare(name, cache))
     scores = {who: Score(who.command) for who in contenders}
-    with row.service():
-        for turn in range(runs):
-            for who in [who for who in scores if turn == 0 or _worth_rerunning(who, scores)]:
+    for turn in range(runs):
+        for who in [who for who in scores if turn == 0 or _worth_rerunning(who, scores)]:
+            with row.service():  # afresh, or it would still be busy with a run that timed out
                 measure(row, who, cache, scores[who])
-                print(f"{row.name}: {who.name}: {cell(scores[who])}", file=sys.stderr)
+            print(f"{row.name}: {who.name}: {cell(scores[who])}", file=sys.stderr)
     return scores
 
 
