@@ -5,6 +5,7 @@ import re
 import reprlib
 from collections.abc import Collection
 from types import ModuleType
+from typing import Any, NoReturn
 
 # With the marks that reorder text, and surrogates, which cannot be printed.
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -40,6 +41,26 @@ class BadWord(RecordError):
 
 class OutputClosed(Error):
     """Whoever read the output has stopped, as `head` does."""
+
+
+class Explaining:
+    """A context in which an exception that it `catches` becomes the `Error` that `explain` raises.
+
+    From Python 3.12 on, a generator that did so would leave a cycle through its callers' frames,
+    and the scratch folders that they hold would stay until the next collection.
+    """
+
+    catches: type[Exception] = Exception
+
+    def explain(self, error: Any) -> NoReturn:
+        raise NotImplementedError
+
+    def __enter__(self) -> Any:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, self.catches) and not isinstance(error, Error):
+            self.explain(error)
 
 
 def shorten(value: object) -> str:

@@ -7,8 +7,9 @@ import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NoReturn
 
-from mapreduce.errors import Error, OutputClosed
+from mapreduce.errors import Error, Explaining, OutputClosed
 from mapreduce.kernels.memory import Mapping
 from mapreduce.sizes import KIB
 from mapreduce.storage import finding
@@ -40,22 +41,16 @@ def reason_of(error: Error) -> str:
     return getattr(error.__cause__, "strerror", None) or str(error)
 
 
-class attempting:
-    """Turns an `OSError` into a `failure`.
+class attempting(Explaining):
+    """Turns an `OSError` into a `failure`."""
 
-    From Python 3.12 on, a generator that did so would leave a cycle through its callers' frames,
-    and the scratch folders that they hold would stay until the next collection.
-    """
+    catches = OSError
 
     def __init__(self, action: str, path: str) -> None:
         self._action, self._path = action, path
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, OSError):
-            raise failure(self._action, self._path, error) from error
+    def explain(self, error: OSError) -> NoReturn:
+        raise failure(self._action, self._path, error) from error
 
 
 class LocalWriter:

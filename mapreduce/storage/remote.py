@@ -5,9 +5,9 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
-from mapreduce.errors import Error, UsageError, missing_extra, require
+from mapreduce.errors import Error, Explaining, UsageError, missing_extra, require
 from mapreduce.sizes import MIB
 from mapreduce.storage.store import Bytes, InputFile, input_changed, is_hidden, shown
 
@@ -182,20 +182,15 @@ def _fetch_input(file: InputFile, offset: int, size: int) -> memoryview:
     return memoryview(data)
 
 
-class _attempting:
-    """Names what failed. No generator, for the reason that `local.attempting` gives."""
+class _attempting(Explaining):
+    """Names what failed. Each store's library has errors of its own."""
 
     def __init__(self, action: str, url: str) -> None:
         self._action, self._url = action, url
 
-    def __enter__(self) -> Any:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        # Each store's library has errors of its own.
-        if isinstance(error, Exception) and not isinstance(error, Error):
-            reason = _reason(error, self._url)
-            raise Error(f"cannot {self._action} {shown(self._url)}: {reason}") from None
+    def explain(self, error: Exception) -> NoReturn:
+        reason = _reason(error, self._url)
+        raise Error(f"cannot {self._action} {shown(self._url)}: {reason}") from None
 
 
 class _reaching(_attempting):

@@ -6,14 +6,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import cloudpickle
 from distributed import Client, KilledWorker
 from distributed.deploy import Cluster as DaskCluster
 
 from mapreduce import budget
-from mapreduce.errors import Error, UsageError, shorten, warn
+from mapreduce.errors import Error, Explaining, UsageError, shorten, warn
 from mapreduce.sizes import format_size
 from mapreduce.storage.store import new_name, shown
 from mapreduce.workers import modules, preflight, relay
@@ -88,20 +88,17 @@ class Cluster:
         return {at: answer for at, answer in answers.items() if not isinstance(answer, OSError)}
 
 
-class _Talking(NamedTuple):
-    """Names a failure of Dask's. No generator, for the reason that `local.attempting` gives."""
+class _Talking(Explaining):
+    """Names a failure of Dask's."""
 
-    address: str
+    def __init__(self, address: str) -> None:
+        self._address = address
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, Exception) and not isinstance(error, Error):
-            raise Error(
-                f"lost touch with the Dask cluster at {self.address}: {str(error) or 'no answer'}\n"
-                "see the logs of its scheduler and workers, and run the job again"
-            ) from error
+    def explain(self, error: Exception) -> NoReturn:
+        raise Error(
+            f"lost touch with the Dask cluster at {self._address}: {str(error) or 'no answer'}\n"
+            "see the logs of its scheduler and workers, and run the job again"
+        ) from error
 
 
 class OnCluster:
