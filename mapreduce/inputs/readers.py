@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any, AnyStr, ClassVar
 
 from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error, UsageError, check_choice, check_whole, shorten
@@ -152,8 +152,9 @@ def _too_large(file: InputFile, size: int) -> Error:
     return Error(f"{explain_too_large(size)}\nat {place}")
 
 
-def unify_line_ends(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+def unify_line_ends(text: AnyStr) -> AnyStr:
+    cr, lf = ("\r", "\n") if isinstance(text, str) else (b"\r", b"\n")
+    return text.replace(cr + lf, lf).replace(cr, lf) if cr in text else text
 
 
 class NoSuchField(Exception):

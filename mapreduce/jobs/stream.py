@@ -9,6 +9,7 @@ from mapreduce.engine.driver import Driver
 from mapreduce.engine.job import Forms, Job
 from mapreduce.engine.task import Bench, Output, Stretch
 from mapreduce.errors import UsageError, check_whole
+from mapreduce.inputs.readers import unify_line_ends
 from mapreduce.inputs.segments import FileSegment, Segment, Stored
 from mapreduce.inputs.texts import texts_of
 from mapreduce.inputs.windows import Cuts
@@ -158,8 +159,7 @@ def _lines_in(segment: Segment, bench: Bench) -> Iterator[Bytes]:
     for window in segment.windows(bench.reading):
         is_valid = is_utf8(window.data)
         text = bytes(window.data) if is_valid else segment.reader.decode(window).encode()
-        if b"\r" in text:
-            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        text = unify_line_ends(text)
         yield text if text.endswith(b"\n") else text + b"\n"
 
 
