@@ -86,12 +86,9 @@ class Spelling:
             start = end
 
     def _split_spelled(self, text: str) -> Iterable[str]:
-        is_long = len(text) > _MOST_LISTED
         if self.pattern is not None:
-            return self.pattern.find(text, lazily=is_long)
-        if self.whole_lines:
-            return [text]
-        return (match[0] for match in re.finditer(r"\S+", text)) if is_long else text.split()
+            return self.pattern.find(text, lazily=len(text) > _MOST_LISTED)
+        return [text] if self.whole_lines else text.split()
 
     def leaves_alone(self, character: str) -> bool:
         """Say whether a word of only such characters is sure to be counted as it is."""
