@@ -18,6 +18,7 @@ from mapreduce.storage.store import InputFile
 
 T = TypeVar("T")
 Convert = Callable[[Any, Callable[[int], str]], T]  # of an array, and the place of each index
+Leaves = dict[int, bool]  # the stored columns that are read, and whether each lies in a list
 _MOST_ROWS = 4096  # in a batch
 _GROWTH = 16  # of the rows from one batch to the next
 _HEADER_BYTES = 16 * KIB  # read at a time, which is also the whole of a small column
@@ -56,9 +57,12 @@ class ParquetReader(Reader):
                 _Ranges(file), buffer_size=MIB, pre_buffer=False, page_checksum_verification=True
             )
             path = _path_to(self.field, table.schema_arrow, file)
+            leaves = _leaves_under(path, table.schema)
             row_size = (file.size or 0) / max(table.metadata.num_rows, 1)
             for number, row in _groups_in(table.metadata, file, start, end):
-                most = _safe_rows(table, number, path, file, row, reading.budget)
+                most = _safe_rows(
+                    table.metadata.row_group(number), leaves, file, row, reading.budget
+                )
                 for values in _read_group(table, number, path, reading.budget.window, most):
                     yield convert(values, partial(_place, file.name, row))
                     row += len(values)
@@ -108,12 +112,19 @@ def _path_to(field: str | None, schema: Any, file: InputFile) -> list[str]:
     return path
 
 
-def _safe_rows(
-    table: Any, number: int, path: list[str], file: InputFile, row: int, budget: Budget
-) -> int:
+def _leaves_under(path: list[str], schema: Any) -> Leaves:
+    wanted = "".join(f"{name}." for name in path)
+    return {
+        index: leaf.max_repetition_level > 0
+        for index, leaf in enumerate(schema)
+        if f"{leaf.path}.".startswith(wanted)
+    }
+
+
+def _safe_rows(group: Any, leaves: Leaves, file: InputFile, row: int, budget: Budget) -> int:
     """Return how many rows are sure to fit. Refuse pages that cannot, as each is unpacked whole."""
     batch = budget.record // 2  # since its buffers double as they grow
-    weights = list(_weights(table, number, path, file, batch))
+    weights = _weights(group, leaves, file, batch)
     size = sum(w.pages for w in weights) + max((w.read for w in weights), default=0)
     if size > _room(budget):
         advice = advise(lambda larger: size + arrow.MEMORY // 2 <= _room(larger))  # pyarrow's part
@@ -127,19 +138,10 @@ def _room(budget: Budget) -> int:
     return budget.unpacking + 5 * budget.record
 
 
-def _weights(
-    table: Any, number: int, path: list[str], file: InputFile, room: int
-) -> Iterator[pages.Weight]:
-    group, wanted = table.metadata.row_group(number), "".join(f"{name}." for name in path)
-    columns = [
-        (group.column(index), leaf.max_repetition_level > 0)
-        for index, leaf in enumerate(table.schema)
-        if f"{leaf.path}.".startswith(wanted)
-    ]
+def _weights(group: Any, leaves: Leaves, file: InputFile, room: int) -> list[pages.Weight]:
     stream = io.BufferedReader(_Ranges(file), _HEADER_BYTES)
     try:
-        for column, is_list in columns:
-            yield pages.weigh(stream, column, is_list, room)
+        return [pages.weigh(stream, group.column(at), leaves[at], room) for at in leaves]
     except (LookupError, TypeError, RecursionError):
         raise ValueError("a page's header cannot be read") from None
 
