@@ -1,7 +1,6 @@
 """Compiles the kernels; everything else about the package is in pyproject.toml."""
 
 import compileall
-import multiprocessing
 import os
 import runpy
 from pathlib import Path
@@ -12,6 +11,7 @@ from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("mapreduce/kernels")
 stamp = runpy.run_path("mapreduce/stamp.py")
+CORES = os.process_cpu_count()
 DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,
@@ -20,8 +20,6 @@ DIRECTIVES = {
     "cdivision": True,
     "binding": False,
 }
-# Elsewhere, Cython's helper processes would run this file again.
-THREADS = os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0
 # The loops need -O3 to be vectorised, but a level that the builder asks for wins.
 FLAGS = [] if "-O" in os.environ.get("CFLAGS", "") else ["-O3", "-g0"]
 # Pairing scalars in vector registers lengthens the chains that the merge waits on.
@@ -32,7 +30,7 @@ class BuildKernels(build_ext):
     """Builds on all cores, and stamps the result with the sources that it came from."""
 
     def run(self) -> None:
-        self.parallel = os.cpu_count()
+        self.parallel = CORES
         super().run()
         built = Path(self.get_ext_fullpath(self.extensions[0].name)).parent
         (built / stamp["NAME"]).write_text(stamp["fingerprint"](KERNELS))
@@ -48,9 +46,8 @@ extensions = [
     )
     for source in sorted(KERNELS.glob("[!_]*.py"))
 ]
-setup(
-    ext_modules=cythonize(
-        extensions, build_dir="build", nthreads=THREADS, compiler_directives=DIRECTIVES
-    ),
-    cmdclass={"build_ext": BuildKernels},
-)
+if __name__ == "__main__":  # Cython's helper processes import this file
+    modules = cythonize(
+        extensions, build_dir="build", nthreads=CORES, compiler_directives=DIRECTIVES
+    )
+    setup(ext_modules=modules, cmdclass={"build_ext": BuildKernels})

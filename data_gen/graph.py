@@ -27,7 +27,7 @@ def graph(recipe: Recipe) -> Iterator[bytes]:
 def _lines(random: np.random.Generator, batch: range, vertices: int) -> Iterator[str]:
     degrees = np.ceil(random.pareto(_DEGREE_TAIL, len(batch)) * _MEAN_DEGREE).astype(np.int64)
     degrees[random.random(len(batch)) < _DANGLING_SHARE] = 0
-    targets = zipf(random, degrees.sum(), vertices, _TARGET_SKEW)
+    targets = zipf(random, int(degrees.sum()), vertices, _TARGET_SKEW)
     edges = zip(targets.tolist(), random.integers(1, 10, len(targets)).tolist(), strict=True)
     for vertex, degree in zip(batch, degrees.tolist(), strict=True):
         weights = dict(islice(edges, degree))  # A target drawn twice is one edge.

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import count, islice
-from typing import TypeVar
 
 from data_gen import words
 from data_gen.recipe import Recipe, zipf
 
-_T = TypeVar("_T")
 _BATCH = 1 << 12
 _EPOCH = int(datetime(2024, 1, 1, tzinfo=UTC).timestamp())
 _WEEK = 7 * 24 * 3600
@@ -30,7 +28,7 @@ class _Columns:
         while True:
             yield from self._random.integers(low, high, _BATCH).tolist()
 
-    def choice(self, options: list[_T]) -> Iterator[_T]:
+    def choice[T](self, options: list[T]) -> Iterator[T]:
         return map(options.__getitem__, self.uniform(0, len(options)))
 
     def ranks(self) -> Iterator[int]:

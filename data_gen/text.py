@@ -25,7 +25,7 @@ class Block:
     words: Integers
     ends: Integers  # The offset after each word's separator.
 
-    def last(self, size: int) -> "Block":
+    def last(self, size: int) -> Block:
         """Return the whole words that fit in `size` bytes, ending in a newline."""
         kept = np.searchsorted(self.ends, size, side="right")
         text = self.text[: self.ends[kept - 1] if kept else 0]

@@ -3,6 +3,7 @@
 import os
 import re
 from typing import NoReturn
+lazy import traceback
 
 from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error, RecordError, TooLarge, UserCodeError, shorten
@@ -58,8 +59,6 @@ def _explained(error: BaseException) -> str:
 
 def users_traceback(error: BaseException) -> str:
     """Return the traceback of `error` without the engine's frames."""
-    import traceback
-
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [
         frame

@@ -6,6 +6,7 @@ import reprlib
 from collections.abc import Collection
 from types import ModuleType
 from typing import Any, NoReturn
+lazy import logging
 
 # With the marks that reorder text, and surrogates, which cannot be printed.
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -46,7 +47,7 @@ class OutputClosed(Error):
 class Explaining:
     """A context in which an exception that it `catches` becomes the `Error` that `explain` raises.
 
-    From Python 3.12 on, a generator that did so would leave a cycle through its callers' frames,
+    A generator that did so would leave a cycle through its callers' frames,
     and the scratch folders that they hold would stay until the next collection.
     """
 
@@ -85,8 +86,6 @@ def missing_extra(module: str, extra: str) -> Error:
 
 def warn(message: str) -> None:
     """Report something that does not fail the job: on stderr, unless logging is set up."""
-    import logging
-
     logging.getLogger("mapreduce").warning("mr: %s", printable(message))
 
 

@@ -8,6 +8,8 @@ import os
 import sys
 from collections.abc import Iterator
 
+lazy import psutil
+
 _ROOT = "/"
 # For cgroup versions 2 and 1: the limit, the use, and the prefix of the figures in memory.stat.
 _MEMORY_FILES = (
@@ -19,9 +21,7 @@ _MEMORY_FILES = (
 
 def cpus() -> int:
     """Return the CPUs that affinity and cgroups allow."""
-    if sys.platform != "linux":
-        return os.cpu_count() or 1
-    allowed = [len(os.sched_getaffinity(0))]
+    allowed = [os.process_cpu_count() or 1]
     for group in _cgroups("cpu"):
         quota = _words(group, "cpu.max") or (
             _words(group, "cpu.cfs_quota_us") + _words(group, "cpu.cfs_period_us")
@@ -34,8 +34,6 @@ def cpus() -> int:
 def available_memory() -> int:
     """Return the bytes that can still be taken, reclaimable cache included."""
     if sys.platform != "linux":
-        import psutil
-
         return psutil.virtual_memory().available
     available = [1024 * _figure(_words("proc", "meminfo"), "MemAvailable:")]
     for group in _cgroups("memory"):
@@ -51,8 +49,6 @@ def available_memory() -> int:
 def resident_memory() -> int:
     """Return the bytes that this process holds now."""
     if sys.platform != "linux":
-        import psutil
-
         return psutil.Process().memory_info().rss
     return int(_words("/proc/self", "statm")[1]) * os.sysconf("SC_PAGE_SIZE")
 

@@ -4,6 +4,10 @@ from collections.abc import Iterator, Set
 from datetime import date, time
 from functools import cache
 from typing import Any
+lazy import dataclasses
+lazy import decimal
+lazy import json
+lazy import uuid
 
 from mapreduce.errors import RecordError, shorten
 
@@ -28,16 +32,10 @@ def as_json(value: object) -> str:
 
 @cache
 def _encoder() -> Any:
-    import json
-
     return json.JSONEncoder(ensure_ascii=False, default=_as_json_type)
 
 
 def _as_json_type(value: Any) -> object:
-    import dataclasses
-    import decimal
-    import uuid
-
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Set):

@@ -4,15 +4,13 @@ import bz2
 import gzip
 import lzma
 import random
-from importlib import import_module
+from compression import zstd
 
 import pytest
 from support import count_words, tiny_buffers
 
 import mapreduce as mr
-from mapreduce.storage.compression import compression_of
 
-zstd = import_module(compression_of("a.zst").module)
 _CHECKED = {zstd.CompressionParameter.checksum_flag: 1}
 PACKERS = {
     "gz": gzip.compress,

@@ -4,11 +4,8 @@ import gzip
 import json
 import os
 import random
-import shlex
 import signal
 import subprocess
-import sys
-from importlib.util import find_spec
 
 import pytest
 from hypothesis import given, settings
@@ -247,34 +244,3 @@ def test_a_commands_children_end_with_the_job(tmp_path, workers, end, status):
             job.send_signal(end)
         assert job.wait(30) == status
         wait_until(lambda: not processes_of(job), "the end of the child", 30)
-
-
-MRJOB = """\
-from mrjob.job import MRJob
-
-class WordCount(MRJob):
-    def mapper(self, _, line):
-        self.increment_counter("input", "lines")
-        for word in line.split():
-            yield word, 1
-
-    def reducer(self, word, counts):
-        yield word, sum(counts)
-
-if __name__ == "__main__":
-    WordCount.run()
-"""
-
-
-@pytest.mark.skipif(not find_spec("mrjob"), reason="mrjob needs Python 3.11")
-def test_an_mrjob_script_runs_unchanged(mr, tmp_path):
-    (tmp_path / "job.py").write_text(MRJOB)
-    (tmp_path / "in").write_text('the "café" and\tthe\\rest\n\nthe end\n' * 20)
-    job = shlex.join([sys.executable, "job.py"])
-    local = f"cd {shlex.quote(str(tmp_path))} && {job} -r local --no-conf --num-cores 1"
-    expected = shell(f"{local} --no-bootstrap-mrjob in", b"")
-    options = ("--reducer", f"{job} --reducer", "--stats", "stats.json", "-j2")
-    found = mr(f"{job} --mapper", *options, inputs=["in"]).stdout
-    assert sorted(found.splitlines()) == sorted(expected.splitlines())
-    assert b'"the"\t40\n' in found
-    assert json.loads((tmp_path / "stats.json").read_text())["counters"] == {"input.lines": 60}

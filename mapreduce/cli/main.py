@@ -8,6 +8,12 @@ import click
 from mapreduce import __version__
 from mapreduce.cli import options
 from mapreduce.errors import Error, OutputClosed, UsageError, printable
+lazy from mapreduce.cli import view
+lazy from mapreduce.cli.job_file import load, source_for
+lazy from mapreduce.cli.launch import launch, reading_options, source_of
+lazy from mapreduce.jobs.run import python_job
+lazy from mapreduce.jobs.stream import Streaming
+lazy from mapreduce.jobs.wordcount import WordCount
 
 _INTERRUPTED = 130
 
@@ -56,9 +62,6 @@ def wordcount(inputs: tuple[str, ...], no_normalize: bool, **given: Any) -> None
     Without punctuation, in any script:
       mr wordcount book.txt --lower --pattern '[\\p{L}\\p{M}\\p{N}]+'
     """
-    from mapreduce.cli.launch import launch, reading_options, source_of
-    from mapreduce.jobs.wordcount import WordCount
-
     source = source_of(inputs, reading_options(given))
     names = ("top", "min_count", "order", "lower", "pattern", "ngrams", "stopwords", "lines")
     counting = {name: given.pop(name) for name in names}
@@ -67,8 +70,6 @@ def wordcount(inputs: tuple[str, ...], no_normalize: bool, **given: Any) -> None
     if not is_watched or (given["output"], given["format"], counting["top"]) != (None, None, None):
         launch(WordCount(**counting), source, given)
         return
-    from mapreduce.cli import view
-
     if counting["order"] == "count":
         counting["top"] = view.ROWS
     launch(WordCount(**counting), source, given, view.show)
@@ -89,10 +90,6 @@ def run(job_file: str, inputs: tuple[str, ...], **given: Any) -> None:
           yield len(line), 1
       combiner = sum
     """
-    from mapreduce.cli.job_file import load, source_for
-    from mapreduce.cli.launch import launch, reading_options
-    from mapreduce.jobs.run import python_job
-
     if inputs[-1].endswith(".py") and not job_file.endswith(".py"):
         raise UsageError(f"the job comes before its inputs, and {job_file} is no .py file")
     names = load(job_file)
@@ -130,9 +127,6 @@ def stream(inputs: tuple[str, ...], **given: Any) -> None:
     Example:
       mr stream big.txt --mapper 'cut -c1' --reducer 'uniq -c' --reducers 4
     """
-    from mapreduce.cli.launch import launch, reading_options, source_of
-    from mapreduce.jobs.stream import Streaming
-
     names = ("mapper", "combiner", "reducer", "reducers", "key_fields", "group_fields")
     job = Streaming(**{name: given.pop(name) for name in names})
     launch(job, source_of(inputs, reading_options(given)), given)
@@ -144,7 +138,7 @@ def main() -> NoReturn:
     except click.ClickException as error:
         error.show()
         status = error.exit_code
-    except (click.Abort, KeyboardInterrupt):
+    except click.Abort, KeyboardInterrupt:
         status = _INTERRUPTED
     except OutputClosed:
         status = 0

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(readable=False)  # completes as a path; the engine checks it, and knows URLs
 
 
@@ -76,7 +75,7 @@ ABOUT_INPUTS = (
 inputs = click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
 
 
-def common(command: F) -> F:
+def common[F: Callable[..., Any]](command: F) -> F:
     for option in reversed(_INPUT + _OUTPUT + _SETTINGS):
         command = option(command)
     return command

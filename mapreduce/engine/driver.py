@@ -6,7 +6,7 @@ inputs -> map -> runs -> shuffle -> key ranges -> run (reduce) -> pieces -> writ
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from mapreduce.engine import dealing
 from mapreduce.engine.job import Packing
@@ -20,9 +20,7 @@ from mapreduce.shuffle.runs import Run
 from mapreduce.storage import claims
 from mapreduce.storage.compression import compression_of
 
-S = TypeVar("S")
-T = TypeVar("T")
-Step = Callable[[Bench, S], T]
+type Step[S, T] = Callable[[Bench, S], T]
 
 
 class Driver:
@@ -33,7 +31,7 @@ class Driver:
         self.censuses: list[Any] = []
         self.held: set[str] = set()  # scratch files that must outlive the next stage
 
-    def map(self, step: Step[Stretch, list[T]]) -> list[T]:
+    def map[T](self, step: Step[Stretch, list[T]]) -> list[T]:
         """Run `step` over all input, and return what the tasks give, joined in input order."""
         plans, session = self._session.plans, self._session
         deal = dealing.even_stretches if self._job.is_light else dealing.closed_stretches
@@ -69,7 +67,9 @@ class Driver:
             self.keep_only(runs)
         return runs
 
-    def run(self, step: Step[S, T], sources: Sequence[S], phase: str | None = None) -> list[T]:
+    def run[S, T](
+        self, step: Step[S, T], sources: Sequence[S], phase: str | None = None
+    ) -> list[T]:
         """Run `step` on each source, and return what the tasks give, in order."""
         size = sum(source.size for source in sources)  # type: ignore[attr-defined]
         pairs = ((source, list) for source in sources)
@@ -94,7 +94,7 @@ class Driver:
         """Free the scratch files that nothing in `live`, and nothing held, lies in."""
         self._session.keep_only(self.held | {item.path for item in live})
 
-    def _stage(
+    def _stage[S, T](
         self, step: Step[S, T], sources: Iterator[tuple[S, Any]], phase: str, size: int | None
     ) -> list[T]:
         session = self._session
@@ -118,7 +118,7 @@ class Driver:
         self.ledger.counters.update(self.counters)
         return values
 
-    def _task(self, step: Step[S, T], number: int, source: S) -> Task:
+    def _task[S, T](self, step: Step[S, T], number: int, source: S) -> Task:
         session = self._session
         shares_memory = (
             isinstance(source, Stretch) and session.plans[source.input].has_large_windows

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from itertools import chain
 from typing import Any, NamedTuple
+lazy import json
 
 from mapreduce.engine.driver import Driver
 from mapreduce.engine.interrupts import guarded
@@ -23,6 +24,8 @@ from mapreduce.storage import claims
 from mapreduce.storage.local import reserve_standard_streams
 from mapreduce.storage.scratch import Scratch
 from mapreduce.storage.store import is_url, shown
+lazy from mapreduce.engine import report
+lazy from mapreduce.workers.pool import stop_warm
 
 
 class Outcome(NamedTuple):
@@ -82,8 +85,6 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
 def _stop_workers_on_failure(failure: type[BaseException] | None, *_: object) -> None:
     """Only a job that succeeds leaves its workers warm."""
     if failure:
-        from mapreduce.workers.pool import stop_warm
-
         stop_warm()
 
 
@@ -93,8 +94,6 @@ def _open_targets(
     names = (options.output, options.stats, options.report)
     _refuse_overwriting(list(filter(None, names)), plans, job.also_reads)
     if options.report:
-        from mapreduce.engine import report
-
         report.check()
     return [undo.enter_context(closing(open_target(name))) if name else None for name in names]
 
@@ -130,12 +129,8 @@ def _describe(file: Target | None, render: Callable[[], str]) -> None:
 
 
 def _as_json(stats: dict[str, Any]) -> str:
-    import json
-
     return json.dumps(stats, indent=2) + "\n"
 
 
 def _as_report(job: Job, stats: dict[str, Any], ledger: Ledger) -> str:
-    from mapreduce.engine import report
-
     return report.render(job, stats, ledger)

@@ -1,7 +1,7 @@
 """A job: its inputs, the steps that workers run, and the order that they run in."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from mapreduce.engine.task import Bench, Output, Stretch
 from mapreduce.inputs.windows import Cuts
@@ -14,9 +14,7 @@ from mapreduce.shuffle.pieces import Piece, PieceWriter, size_of
 from mapreduce.shuffle.ranges import KeyRange
 from mapreduce.shuffle.runs import Run, write_run
 from mapreduce.storage.compression import compression_of
-
-if TYPE_CHECKING:
-    from mapreduce.engine.driver import Driver
+lazy from mapreduce.engine.driver import Driver
 
 
 class Forms(NamedTuple):
@@ -55,7 +53,7 @@ class Job:
     one_part_a_task = False  # in an output folder
     also_reads: Sequence[str] = ()
 
-    def drive(self, driver: "Driver") -> list[Output]:
+    def drive(self, driver: Driver) -> list[Output]:
         """Run the stages, and return the output in order."""
         runs = driver.map(self.map)
         ranges = driver.shuffle(runs)

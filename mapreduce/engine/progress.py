@@ -3,6 +3,9 @@
 import sys
 import time
 from typing import Any
+lazy import threading
+
+lazy from tqdm import tqdm
 
 _DELAY_SECONDS = 0.4  # a quick job shows nothing, and is spared the import of tqdm
 
@@ -41,10 +44,6 @@ class Progress:
 
 
 def _new_bar(phase: str, size: int | None, done: int) -> Any:
-    import threading
-
-    from tqdm import tqdm
-
     class Bar(tqdm):  # type: ignore[type-arg]
         monitor_interval = 0
 

@@ -21,6 +21,10 @@ from mapreduce.storage.scratch import Scratch
 from mapreduce.storage.store import InputFile, is_url
 from mapreduce.workers.classes import ClassTable
 from mapreduce.workers.executor import Executor, InProcess
+lazy from mapreduce.workers import preflight
+lazy from mapreduce.workers.cluster import Cluster, OnCluster, own_modules_by_value
+lazy from mapreduce.workers.parcel import Sender
+lazy from mapreduce.workers.pool import Pool
 
 _SLOW_TO_FREE = 64 * MIB
 _REMOTE_LIBRARIES = 96 * MIB  # a storage client, with what it reads ahead and has yet to upload
@@ -75,19 +79,12 @@ class Session:
         if options.workers == 0 or self._is_small():
             self.budget, self.worker_count = self.budget._replace(workers=1), 0
             return InProcess(self._work(), self.classes.codec())
-        from mapreduce.workers.parcel import Sender
-        from mapreduce.workers.pool import Pool
-
         self.worker_count = self.budget.workers
         sender = Sender(self._work(), self.classes, self._has_user_code)
         return Pool(sender, self.budget.workers, prints_to_stderr=options.output == "-")
 
     def _join_cluster(self, target: Target | None, undo: ExitStack) -> Executor:
         require("distributed", "cluster")
-        from mapreduce.workers import preflight
-        from mapreduce.workers.cluster import Cluster, OnCluster, own_modules_by_value
-        from mapreduce.workers.parcel import Sender
-
         options = self._options
         cluster = Cluster(options.cluster, undo)
         self.worker_count = options.workers or cluster.threads

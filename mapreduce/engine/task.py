@@ -24,6 +24,8 @@ from mapreduce.shuffle.ranges import KeyRange
 from mapreduce.shuffle.runs import Run, write_run
 from mapreduce.sizes import KIB
 from mapreduce.workers.executor import Link, worker_name
+lazy from mapreduce.kernels.census import Census
+lazy from mapreduce.kernels.heaviest import Heaviest
 
 _PULSE_SECONDS = 0.05  # between reports of progress, and samples of memory
 _RECORD_SLACK = 64 * KIB  # a line of the largest size still fits beside a key
@@ -143,7 +145,7 @@ class Bench:
     def new_file(self) -> BlockFile:
         return self._files.enter_context(BlockFile(self._work.scratch, self.task.is_large))
 
-    def spiller(self, memory: int, combine: Callable[[Stream], Stream] | None = None) -> "Spiller":
+    def spiller(self, memory: int, combine: Callable[[Stream], Stream] | None = None) -> Spiller:
         """Return a collector whose sorted loads go through `combine` and become runs."""
         file, block, pulse, all_runs = self.new_file(), self.budget.block, self._pulse, self._runs
         runs: list[Run] = []
@@ -167,8 +169,6 @@ class Bench:
     def weighed(self, stream: Stream, has_suffixes: bool) -> Stream:
         """Return `stream`, noting its largest groups if the job's report will show them."""
         if self._work.weighs_keys:
-            from mapreduce.kernels.heaviest import Heaviest
-
             stream = Heaviest(stream, has_suffixes)
             self._heaviest.append(stream)
         return stream
@@ -176,13 +176,11 @@ class Bench:
     def polled(self, counts: Stream, places: int, longest: int) -> Stream:
         """Return `counts`, taking a census of them if the job's report will show it."""
         if self._work.weighs_keys:
-            from mapreduce.kernels.census import Census
-
             counts = Census(counts, places, longest)
             self._censuses.append(counts)
         return counts
 
-    def output(self) -> "OutputWriter":
+    def output(self) -> OutputWriter:
         writers = [PieceWriter(self.new_file(), self.budget.piece) for _ in self._work.forms]
         parts: list[Part] = []
         for form, writer in zip(self._work.forms, writers, strict=True):

@@ -7,6 +7,9 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
+lazy import pyarrow
+lazy from pyarrow import compute, csv
+
 from mapreduce.kernels.columns import as_lines
 from mapreduce.kernels.text import has_byte, is_well_quoted
 from mapreduce.sizes import MIB
@@ -23,8 +26,6 @@ def is_installed() -> bool:
 
 def release_large_buffers() -> None:
     """Hand back what pyarrow has outgrown, which its allocator would keep for a while."""
-    import pyarrow
-
     if pyarrow.total_allocated_bytes() > _LARGE:
         pyarrow.default_memory_pool().release_unused()
 
@@ -35,8 +36,6 @@ def is_text(values: Any) -> bool:
 
 def csv_column(text: memoryview, delimiter: str, width: int, column: int) -> memoryview | None:
     """Return a column of the rows that are not empty as lines, or None if any is irregular."""
-    import pyarrow.csv
-
     # pyarrow lets stray quotes pass, and some of its versions lose their place at a NUL.
     if has_byte(text, 0) or not is_well_quoted(text, ord(delimiter)):
         return None
@@ -45,13 +44,11 @@ def csv_column(text: memoryview, delimiter: str, width: int, column: int) -> mem
     source.write(text)
     names = list(map(str, range(width)))
     try:
-        table = pyarrow.csv.read_csv(
+        table = csv.read_csv(
             source.getvalue(),
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=len(text) + 2, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(
+            csv.ReadOptions(column_names=names, block_size=len(text) + 2, use_threads=False),
+            csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pyarrow.string()),
                 null_values=[""],
                 strings_can_be_null=True,
@@ -62,7 +59,5 @@ def csv_column(text: memoryview, delimiter: str, width: int, column: int) -> mem
     columns = [chunked.chunk(0) for chunked in table.combine_chunks().columns]
     values = columns[column]
     if all(each.null_count for each in columns):
-        import pyarrow.compute  # slow to load, and most tables have a column that is never empty
-
-        values = values.filter(pyarrow.compute.coalesce(*columns).is_valid())
+        values = values.filter(compute.coalesce(*columns).is_valid())
     return as_lines(values)

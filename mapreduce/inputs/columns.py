@@ -3,7 +3,11 @@
 import io
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
+
+lazy import pyarrow
+lazy from pyarrow import parquet
+lazy from pyarrow.types import is_struct
 
 from mapreduce.budget import Budget, advise
 from mapreduce.errors import Error, missing_extra
@@ -16,8 +20,9 @@ from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of
 from mapreduce.storage.store import InputFile
 
-T = TypeVar("T")
-Convert = Callable[[Any, Callable[[int], str]], T]  # of an array, and the place of each index
+type Convert[T] = Callable[
+    [Any, Callable[[int], str]], T
+]  # of an array, and the place of each index
 Leaves = dict[int, bool]  # the stored columns that are read, and whether each lies in a list
 _MOST_ROWS = 4096  # in a batch
 _GROWTH = 16  # of the rows from one batch to the next
@@ -47,13 +52,11 @@ class ParquetReader(Reader):
     def texts(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Text]:
         return self._read(file, start, end, reading, _as_text)
 
-    def _read(
+    def _read[T](
         self, file: InputFile, start: int, end: int, reading: Reading, convert: Convert[T]
     ) -> Iterator[T]:
-        import pyarrow.parquet
-
         try:
-            table = pyarrow.parquet.ParquetFile(
+            table = parquet.ParquetFile(
                 _Ranges(file), buffer_size=MIB, pre_buffer=False, page_checksum_verification=True
             )
             path = _path_to(self.field, table.schema_arrow, file)
@@ -95,8 +98,6 @@ def _groups_in(metadata: Any, file: InputFile, start: int, end: int) -> Iterator
 
 def _path_to(field: str | None, schema: Any, file: InputFile) -> list[str]:
     """Return the names that lead to `field`, through columns and then structs."""
-    from pyarrow.types import is_struct
-
     names = schema.names
     if len(set(names)) < len(names):
         raise Error(f"{file.name}: the column name {max(names, key=names.count)!r} is repeated")
@@ -142,7 +143,7 @@ def _weights(group: Any, leaves: Leaves, file: InputFile, room: int) -> list[pag
     stream = io.BufferedReader(_Ranges(file), _HEADER_BYTES)
     try:
         return [pages.weigh(stream, group.column(at), leaves[at], room) for at in leaves]
-    except (LookupError, TypeError, RecursionError):
+    except LookupError, TypeError, RecursionError:
         raise ValueError("a page's header cannot be read") from None
 
 

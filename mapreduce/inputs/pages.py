@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+lazy import pyarrow
+
 from mapreduce.kernels.columns import longest_entry
 from mapreduce.sizes import KIB
 
@@ -66,8 +68,6 @@ def _value_size(page: _Page, entry: int) -> float:
 
 
 def _longest_entry(stream: io.BufferedIOBase, page: _Page, codec: str) -> int:
-    import pyarrow
-
     if codec != "UNCOMPRESSED" and codec not in _CODECS:  # Hadoop's LZ4, which pyarrow hides
         return page.size
     stream.seek(page.start)

@@ -41,7 +41,7 @@ class Reader:
         self.encoding, self.errors = _unless_utf8(encoding), errors
         self.field, self.skip_bad = field, skip_bad
 
-    def for_file(self, file: InputFile, takes_text: bool) -> "Reader":
+    def for_file(self, file: InputFile, takes_text: bool) -> Reader:
         """Return the reader for one file, or refuse the file before work starts."""
         if file.name[-8:].lower() == ".parquet":
             raise UsageError(
@@ -152,7 +152,7 @@ def _too_large(file: InputFile, size: int) -> Error:
     return Error(f"{explain_too_large(size)}\nat {place}")
 
 
-def unify_line_ends(text: AnyStr) -> AnyStr:
+def unify_line_ends[AnyStr: (bytes, str)](text: AnyStr) -> AnyStr:
     cr, lf = ("\r", "\n") if isinstance(text, str) else (b"\r", b"\n")
     return text.replace(cr + lf, lf).replace(cr, lf) if cr in text else text
 
@@ -187,7 +187,7 @@ def _unless_utf8(encoding: str | None) -> str | None:
         return None
     try:
         "".encode(encoding)  # refuses codecs that are not for text, such as hex
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise UsageError(
             f"no encoding is named {shorten(encoding)}; try cp1252 or utf-16"
         ) from None

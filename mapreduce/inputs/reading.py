@@ -43,7 +43,7 @@ class Skips:
     def add(self, place: object, reason: str, allowed: int) -> None:
         self._admit(1, [Skip(place, reason)], allowed)
 
-    def merge(self, other: "Skips") -> None:
+    def merge(self, other: Skips) -> None:
         if other.count:
             self._admit(other.count, other.first, other.allowed)
 

@@ -3,7 +3,7 @@
 import os
 import pickle
 from collections.abc import Iterable, Iterator
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from mapreduce import budget
 from mapreduce.errors import UsageError, check_choice, shorten
@@ -14,9 +14,10 @@ from mapreduce.inputs.reading import Reading
 from mapreduce.kernels.values import Codec
 from mapreduce.storage.compression import format_extension
 from mapreduce.storage.store import InputFile, shown
+lazy from mapreduce.inputs.columns import ParquetReader
+lazy from mapreduce.inputs.json_lines import JsonlReader
+lazy from mapreduce.inputs.tables import CsvReader
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
 Errors = Literal["strict", "replace"]
@@ -28,8 +29,8 @@ _FORMAT_OF_EXTENSION = {
 }
 
 
-class Source(Generic[T_co]):
-    def __iter__(self) -> Iterator[T_co]:
+class Source[T]:
+    def __iter__(self) -> Iterator[T]:
         raise NotImplementedError
 
     def _plan(self, takes_text: bool) -> Plan:
@@ -40,14 +41,14 @@ class Source(Generic[T_co]):
         return ()
 
 
-class FileSource(Source[T_co]):
+class FileSource[T](Source[T]):
     def __init__(self, paths: Paths, reader: Reader) -> None:
         self._patterns, self._reader = _patterns_of(paths), reader
 
     def __repr__(self) -> str:
         return f"<mapreduce source of {shorten(list(map(shown, self._patterns)))}>"
 
-    def __iter__(self) -> Iterator[T_co]:
+    def __iter__(self) -> Iterator[T]:
         codec = Codec(pickle.dumps, pickle.loads)
         reading = Reading(budget.divide(None, 1), None, codec, lambda _: None)
         try:
@@ -62,11 +63,11 @@ class FileSource(Source[T_co]):
         return FilePlan(Listing(self._patterns), self._reader, takes_text)
 
 
-class _Items(Source[T_co]):
-    def __init__(self, items: Iterable[T_co]) -> None:
+class _Items[T](Source[T]):
+    def __init__(self, items: Iterable[T]) -> None:
         self._items = items
 
-    def __iter__(self) -> Iterator[T_co]:
+    def __iter__(self) -> Iterator[T]:
         return iter(self._items)
 
     def _plan(self, takes_text: bool) -> Plan:
@@ -117,7 +118,7 @@ def parquet(paths: Paths, *, field: str | None = None) -> Source[Any]:
     return of_format(paths, "parquet", field)
 
 
-def items(iterable: Iterable[T]) -> Source[T]:
+def items[T](iterable: Iterable[T]) -> Source[T]:
     """Read Python objects, lazily."""
     if not isinstance(iterable, Iterable):
         raise UsageError(f"mr.items takes an iterable, not {shorten(iterable)}")
@@ -138,16 +139,10 @@ def as_source(source: object) -> Source[Any]:
 def _reader(name: str, **options: Any) -> Reader:
     check_choice("input_format", name, FORMATS)
     if name == "jsonl":
-        from mapreduce.inputs.json_lines import JsonlReader
-
         return JsonlReader(**options)
     if name == "csv":
-        from mapreduce.inputs.tables import CsvReader
-
         return CsvReader(**options)
     if name == "parquet":
-        from mapreduce.inputs.columns import ParquetReader
-
         return ParquetReader(**options)
     if options["field"] is not None:
         raise UsageError(f"the {name} format has no fields; use jsonl, csv or parquet")

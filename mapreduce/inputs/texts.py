@@ -30,7 +30,7 @@ def errors_of(segment: Segment) -> str:
 def _text_of_batch(batch: Batch, render: Callable[[object], str], errors: str) -> bytes:
     try:
         return "\n".join([*batch.records, ""]).encode()
-    except (TypeError, UnicodeEncodeError):
+    except TypeError, UnicodeEncodeError:
         pass
     lines = []
     for index, record in enumerate(batch.records):

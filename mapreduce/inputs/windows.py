@@ -38,7 +38,7 @@ class Window(NamedTuple):
     lines_before: int | None  # None in a plain file, where they are counted only for an error
     header: object = None  # what the reader learned from the start of the file
 
-    def place(self, line: int) -> "Place":
+    def place(self, line: int) -> Place:
         return Place(self.file, self.offset, self.lines_before, line)
 
 

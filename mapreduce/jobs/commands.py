@@ -33,9 +33,7 @@ class Command(NamedTuple):
     folder: str
     environment: Mapping[str, str]
 
-    def run(
-        self, chunks: Iterator[Bytes], longest_line: int, **variables: str
-    ) -> Generator[bytes, None, None]:
+    def run(self, chunks: Iterator[Bytes], longest_line: int, **variables: str) -> Generator[bytes]:
         """Yield what the command prints for `chunks`, in whole lines that end in LF."""
         with ExitStack() as stack:
             with attempting("run", f"the {self.role} in {self.folder}"):
@@ -65,7 +63,7 @@ class Command(NamedTuple):
             raise RecordError(message)
 
 
-def _end_group(guard: "subprocess.Popen[bytes]") -> None:
+def _end_group(guard: subprocess.Popen[bytes]) -> None:
     assert guard.stdin
     guard.stdin.close()
 
@@ -90,7 +88,7 @@ class _Lines:
 
 
 def _exchange(
-    process: "subprocess.Popen[bytes]",
+    process: subprocess.Popen[bytes],
     chunks: Iterator[Bytes],
     longest_line: int,
     end_group: Callable[[], None],

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self, Unpack
+lazy from html import escape
 
 from mapreduce.engine.execute import Outcome, execute
 from mapreduce.engine.job import Job
@@ -19,7 +20,7 @@ _SHOWN = 10
 _INHERITED = ("workers", "memory", "scratch", "cluster", "progress")  # by `save`
 
 
-def run_job(job: Job, sources: Sequence[Source[Any]], options: Options) -> "Result":
+def run_job(job: Job, sources: Sequence[Source[Any]], options: Options) -> Result:
     try:
         return Result(execute(job, sources, options), options)
     except Error as error:
@@ -103,8 +104,6 @@ class Result(Source[Any]):
 
 
 def _html_row(record: object) -> str:
-    from html import escape
-
     fields = record if isinstance(record, tuple) else (record,)
     texts = (field[:200] if isinstance(field, str) else shorten(field) for field in fields)
     # In <code>, a notebook does not take $x$ for mathematics.

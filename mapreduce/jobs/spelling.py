@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import filterfalse
 
 from mapreduce.errors import BadWord
+lazy from mapreduce.jobs.patterns import analyse
 
 _MOST_MARKS = 1000  # normalising is quadratic in a run of combining marks
 _MOST_LISTED = 1 << 16  # the words of a longer text might not fit the budget as a list
@@ -30,8 +31,6 @@ class Spelling:
         self.lower, self.normalize, self.whole_lines = lower, normalize, whole_lines
         self.pattern = None
         if pattern is not None:
-            from mapreduce.jobs.patterns import analyse
-
             self.pattern = analyse(pattern)
         self.stopwords = frozenset(map(self.spell, stopwords))
         self.encoded_stopwords = frozenset(

@@ -5,6 +5,8 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
+lazy import psutil
+
 from mapreduce.engine.driver import Driver
 from mapreduce.engine.job import Forms, Job
 from mapreduce.engine.task import Bench, Output, Stretch
@@ -23,7 +25,7 @@ from mapreduce.shuffle.ranges import KeyRange, whole
 from mapreduce.shuffle.runs import Run
 from mapreduce.storage.store import Bytes
 
-_Printed = Generator[bytes, None, None]  # by a command, which runs until this is closed
+_Printed = Generator[bytes]  # by a command, which runs until this is closed
 
 
 class Streaming(Job):
@@ -114,8 +116,6 @@ def _callers_environment() -> dict[str, str]:
     """Undo the LC_CTYPE that Python sets in the C locale: awk and cut would act on it."""
     environment = dict(os.environ)
     if environment.pop("LC_CTYPE", None):
-        import psutil
-
         at_start = psutil.Process().environ()
         environment |= {name: at_start[name] for name in at_start.keys() & {"LC_CTYPE"}}
     return environment

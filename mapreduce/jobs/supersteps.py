@@ -22,7 +22,7 @@ from mapreduce.shuffle.runs import Run, RunWriter
 from mapreduce.shuffle.seeking import Seeker
 
 Totals = Mapping[str, float]
-_NO_DEFAULT: Any = ...
+_NO_DEFAULT = sentinel("NO_DEFAULT")
 _QUIET = 16  # a shard is quiet if its sleepers outweigh its states and mail so many times
 _QUIET_SPAN, _BUSY_SPAN = 2, 32  # blocks that are read at a time
 
@@ -57,7 +57,7 @@ def supersteps(
     combiner: Callable[[Any], Any] | None = None,
     max_steps: int | None = None,
     until: Callable[[Totals], object] | None = None,
-    default: Any = _NO_DEFAULT,
+    default: object = _NO_DEFAULT,
     output: PathName | None = None,
     **settings: Unpack[Settings],
 ) -> Result:

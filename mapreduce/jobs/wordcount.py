@@ -23,6 +23,8 @@ from mapreduce.kernels.forms import WordJsonl, WordTsv
 from mapreduce.kernels.records import Sink
 from mapreduce.kernels.words import WordCounter
 from mapreduce.shuffle.runs import Run
+lazy from mapreduce.jobs.matching import Matcher
+lazy from mapreduce.kernels.ngrams import NgramCounter
 
 
 def wordcount(
@@ -110,12 +112,8 @@ class WordCount(Counting):
     def _counter(self, bench: Bench, sink: Sink) -> Any:
         memory, spelling = bench.budget.table, self.spelling
         if spelling.pattern is not None and not spelling.pattern.is_within_words:
-            from mapreduce.jobs.matching import Matcher
-
             return Matcher(WordCounter(memory, sink, None, True), spelling, self.ngrams)
         if self.ngrams > 1:
-            from mapreduce.kernels.ngrams import NgramCounter
-
             return NgramCounter(memory, sink, spelling, self.ngrams, bench.budget.record)
         return WordCounter(memory, sink, spelling, spelling.whole_lines)
 

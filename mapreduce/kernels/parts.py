@@ -18,7 +18,7 @@ class Part(Sink):
         form: Form,
         chunk_size: Size,
         write_chunk: Callable[[memoryview, int], None],
-        twin: "Part | None",
+        twin: Part | None,
     ) -> None:
         self.form, self.chunk_size, self.write_chunk = form, chunk_size, write_chunk
         self.chunk, self.twin = Buffer(), twin

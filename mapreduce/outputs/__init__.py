@@ -7,6 +7,7 @@ from contextlib import suppress
 from mapreduce.outputs.targets import FileTarget, FolderTarget, Target, ThroughTarget
 from mapreduce.storage.local import attempting
 from mapreduce.storage.store import is_url
+lazy from mapreduce.outputs.remote import open_remote
 
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
@@ -14,8 +15,6 @@ _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 def open_target(name: str) -> Target:
     """Return the target that `name` stands for, or fail now if it cannot be written."""
     if is_url(name):
-        from mapreduce.outputs.remote import open_remote
-
         return open_remote(name)
     name = os.path.expanduser(name)
     if name == "-" or name.startswith(_DESCRIPTORS):

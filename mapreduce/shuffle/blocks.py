@@ -10,6 +10,7 @@ import struct
 from collections.abc import Iterator
 
 from xxhash import xxh3_64_intdigest
+lazy import lz4.block
 
 from mapreduce.errors import Error
 from mapreduce.storage import store_of
@@ -38,8 +39,6 @@ class BlockFile:
         self.size += _HEADER.size + len(stored)
 
     def _pack(self, block: Bytes) -> Bytes:
-        import lz4.block
-
         if self._respite:
             self._respite -= 1
             return block
@@ -49,7 +48,7 @@ class BlockFile:
         self._respite = _RESPITE
         return block
 
-    def __enter__(self) -> "BlockFile":
+    def __enter__(self) -> BlockFile:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
@@ -82,8 +81,6 @@ def read_blocks(path: str, start: int, end: int, span: int) -> Iterator[memoryvi
 
 
 def _unpack(stored: memoryview, size: int) -> memoryview:
-    import lz4.block
-
     return memoryview(lz4.block.decompress(stored, size))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
+lazy from concurrent.futures import ThreadPoolExecutor
 
 from mapreduce.budget import Budget
 from mapreduce.kernels.blocks import BlockReader
@@ -103,8 +104,6 @@ def _indexes(runs: Sequence[Run]) -> Iterator[Index]:
     if not is_url(runs[0].path):
         yield from map(Run.read_index, runs)
         return
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
         for start in range(0, len(runs), _REQUESTS_AT_ONCE):  # all at once might fill the memory
             yield from threads.map(Run.read_index, runs[start : start + _REQUESTS_AT_ONCE])

@@ -2,6 +2,7 @@
 
 from mapreduce.storage.local import LocalStore
 from mapreduce.storage.store import Store, is_url
+lazy from mapreduce.storage.remote import RemoteStore
 
 LOCAL = LocalStore()
 
@@ -9,6 +10,4 @@ LOCAL = LocalStore()
 def store_of(path: str) -> Store:
     if not is_url(path):
         return LOCAL
-    from mapreduce.storage.remote import RemoteStore
-
     return RemoteStore()

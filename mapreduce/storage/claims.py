@@ -15,7 +15,7 @@ from mapreduce.storage.store import new_name
 # A lock may not reach other machines that share the disk, so each reclaims only its own.
 _PREFIX = f".mapreduce-{os.uname().nodename}-"
 _LINK = "link-"
-_live: "weakref.WeakSet[Claim]" = weakref.WeakSet()
+_live: weakref.WeakSet[Claim] = weakref.WeakSet()
 
 
 class Claim:

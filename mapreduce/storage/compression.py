@@ -1,9 +1,10 @@
-"""The compressed formats, by extension. Each library is imported when it is first needed."""
+"""The compressed formats, by extension."""
 
-import sys
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any, NamedTuple
+lazy from compression import bz2, lzma, zstd
+
+lazy from isal import igzip, igzip_lib
 
 from mapreduce.sizes import MIB
 from mapreduce.storage.store import Bytes
@@ -12,46 +13,46 @@ from mapreduce.storage.store import Bytes
 class Compression(NamedTuple):
     name: str
     magic: bytes
-    module: str
-    # Makes a decompressor of one member from the module and the bytes that it may hold.
-    decompressor: Callable[[Any, int], Any]
-    is_fast: bool  # one process decompresses it quickly enough to feed many
-    has_large_window: bool
-
-    def compress(self, data: Bytes) -> bytes:
-        """Return one whole member. Members concatenate, so workers can each make their own."""
-        options = (
-            {"mtime": 0} if self.name == "gzip" else {"preset": 1} if self.name == "xz" else {}
-        )
-        return bytes(import_module(self.module).compress(data, **options))
-
-    def start_member(self, memory: int) -> Any:
-        return self.decompressor(import_module(self.module), memory)
+    # Returns one whole member. Members concatenate, so workers can each make their own.
+    compress: Callable[[Bytes], bytes]
+    # Returns a decompressor of one member, given the bytes that it may hold.
+    start_member: Callable[[int], Any]
+    is_fast: bool = False  # one process decompresses it quickly enough to feed many
+    has_large_window: bool = False
 
 
-def _gzip(igzip: Any, _memory: int) -> Any:
-    return igzip.igzip_lib.IgzipDecompressor(igzip.igzip_lib.DECOMP_GZIP)
-
-
-def _bzip2(bz2: Any, _memory: int) -> Any:
-    return bz2.BZ2Decompressor()
-
-
-def _xz(lzma: Any, memory: int) -> Any:
-    return lzma.LZMADecompressor(lzma.FORMAT_XZ, max(memory, 9 * MIB))  # as its default needs
-
-
-def _zstd(zstd: Any, memory: int) -> Any:
+def _zstd_member(memory: int) -> Any:
     window = min(max(memory.bit_length() - 1, 23), 31)  # 8M is what the format asks of everyone
     return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: window})
 
 
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _BY_EXTENSION = {
-    "gz": Compression("gzip", b"\x1f\x8b", "isal.igzip", _gzip, True, False),
-    "bz2": Compression("bzip2", b"BZh", "bz2", _bzip2, False, False),
-    "xz": Compression("xz", b"\xfd7zXZ", "lzma", _xz, False, True),
-    "zst": Compression("zstd", b"\x28\xb5\x2f\xfd", _ZSTD, _zstd, True, True),
+    "gz": Compression(
+        "gzip",
+        b"\x1f\x8b",
+        lambda data: igzip.compress(data, mtime=0),
+        lambda _: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP),
+        is_fast=True,
+    ),
+    "bz2": Compression(
+        "bzip2", b"BZh", lambda data: bz2.compress(data), lambda _: bz2.BZ2Decompressor()
+    ),
+    "xz": Compression(
+        "xz",
+        b"\xfd7zXZ",
+        lambda data: lzma.compress(data, preset=1),
+        # The default preset needs 9M.
+        lambda memory: lzma.LZMADecompressor(lzma.FORMAT_XZ, max(memory, 9 * MIB)),
+        has_large_window=True,
+    ),
+    "zst": Compression(
+        "zstd",
+        b"\x28\xb5\x2f\xfd",
+        lambda data: zstd.compress(data),
+        _zstd_member,
+        is_fast=True,
+        has_large_window=True,
+    ),
 }
 
 

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
+lazy import glob
 
 from mapreduce.storage.names import in_order
 from mapreduce.storage.store import InputFile, is_hidden
@@ -27,8 +28,6 @@ def find(pattern: str) -> Iterator[InputFile]:
 
 
 def _matches(pattern: str) -> Iterator[str]:
-    import glob
-
     # Folders that exist are taken as they are written, brackets and all.
     folder = os.path.dirname(pattern)
     while folder and not os.path.isdir(folder):

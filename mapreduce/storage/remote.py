@@ -59,7 +59,7 @@ class RemoteStore:
             raise Error(f"{shown(path)} is damaged: it has been cut short")
         return memoryview(data)
 
-    def create(self, path: str) -> "RemoteWriter":
+    def create(self, path: str) -> RemoteWriter:
         return RemoteWriter(path, is_draft=False)
 
     def names(self, folder: str) -> list[str]:

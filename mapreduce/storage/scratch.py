@@ -11,11 +11,11 @@ from mapreduce.errors import Error
 from mapreduce.storage import LOCAL, claims, store_of
 from mapreduce.storage.local import reason_of
 from mapreduce.storage.store import is_url, new_name
+lazy from mapreduce.storage import remote
+lazy from mapreduce.storage.remote import RemoteStore
 
 # The jobs of one process share a claim, so that many live results do not need many descriptors.
-_claims: "weakref.WeakValueDictionary[tuple[int, str], claims.Claim]" = (
-    weakref.WeakValueDictionary()
-)
+_claims: weakref.WeakValueDictionary[tuple[int, str], claims.Claim] = weakref.WeakValueDictionary()
 
 
 class Scratch:
@@ -24,8 +24,6 @@ class Scratch:
     def __init__(self, place: str | None) -> None:
         place = place or _default_place()
         if is_url(place):
-            from mapreduce.storage import remote
-
             remote.check_writable(path := f"{place.rstrip('/')}/mapreduce-{new_name()}")
             self._own(path, None)
             remote.before_exit(self.close)
@@ -51,8 +49,6 @@ class Scratch:
             names = store_of(self.path).names(self.path)
         names = [name for name in names if f"{self.path}/{name}" not in paths]
         if is_url(self.path):
-            from mapreduce.storage.remote import RemoteStore
-
             with suppress(Error):
                 RemoteStore().delete_files(self.path, names)
             return

@@ -9,9 +9,10 @@ from collections.abc import Iterable
 
 from mapreduce.kernels.values import Codec
 from mapreduce.storage.store import new_name
+lazy from mapreduce.workers.pickling import dump_value
 
-_tokens: "weakref.WeakKeyDictionary[type, str]" = weakref.WeakKeyDictionary()
-_classes: "weakref.WeakValueDictionary[str, type]" = weakref.WeakValueDictionary()
+_tokens: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
+_classes: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
 
 
 class ClassTable:
@@ -32,8 +33,6 @@ class ClassTable:
         return Codec(self._dumps, pickle.loads)
 
     def _dumps(self, value: object) -> bytes:
-        from mapreduce.workers.pickling import dump_value
-
         return dump_value(value, self)
 
 

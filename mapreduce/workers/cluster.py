@@ -60,7 +60,7 @@ class Cluster:
             raise Error(f"{has}, which is too little; raise its --memory-limit or lower --nthreads")
         return memory
 
-    def survey(self, addresses: list[str] | None = None) -> "list[_Worker]":
+    def survey(self, addresses: list[str] | None = None) -> list[_Worker]:
         """Describe the workers, or fail if one has another version."""
         workers, problems = [], {}
         for address, answer in self.ask(relay.describe, addresses=addresses).items():

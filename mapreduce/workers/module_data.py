@@ -29,7 +29,7 @@ _PLAIN_PACKAGES = {
 }
 _SCRIPTS = ("__main__", "__job__")
 _ABSENT = object()
-_borrowed: "weakref.WeakValueDictionary[str, object]" = weakref.WeakValueDictionary()
+_borrowed: weakref.WeakValueDictionary[str, object] = weakref.WeakValueDictionary()
 
 
 class Snapshot:

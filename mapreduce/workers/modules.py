@@ -25,7 +25,7 @@ _LIBRARIES = tuple(
     )
 )
 # Those that started a job while they were being imported, and would do so again.
-_unguarded: "weakref.WeakSet[ModuleType]" = weakref.WeakSet()
+_unguarded: weakref.WeakSet[ModuleType] = weakref.WeakSet()
 
 
 def is_own(module: object) -> bool:

@@ -4,11 +4,14 @@ import io
 import pickle
 import sys
 from typing import Any, NamedTuple
+lazy import linecache
 
 from mapreduce.blame import blame, users_traceback
 from mapreduce.errors import Error
 from mapreduce.workers.classes import ClassTable
 from mapreduce.workers.executor import Link, Work
+lazy from mapreduce.workers.module_data import set_globals
+lazy from mapreduce.workers.pickling import dump_code
 
 
 class Parcel(NamedTuple):
@@ -23,8 +26,6 @@ class Sender:
 
     def __init__(self, work: Work, table: ClassTable, has_user_code: bool) -> None:
         if has_user_code:
-            from mapreduce.workers.pickling import dump_code
-
             pickled, module_globals = dump_code(work, table)
         else:  # spares both sides the import of cloudpickle
             pickled, module_globals = pickle.dumps(work), {}
@@ -35,8 +36,6 @@ class Sender:
     def late_classes(self) -> bytes:
         """Return the classes that the user's items have brought in since, to go with a task."""
         if len(self._table.tokens) > self._packed:
-            from mapreduce.workers.pickling import dump_code
-
             self._late, _ = dump_code(None, self._table, self._in_parcel)
             self._packed = len(self._table.tokens)
         return self._late
@@ -60,10 +59,6 @@ class Receiver:
         return self._work(task, link, self._table.codec())
 
     def _load_code(self, pickled: bytes, module_globals: dict[str, dict[str, bytes]]) -> Any:
-        import linecache
-
-        from mapreduce.workers.module_data import set_globals
-
         unpickler, loaded = pickle.Unpickler(file := io.BytesIO(pickled)), []
         try:
             while file.tell() < len(pickled):

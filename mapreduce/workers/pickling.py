@@ -151,6 +151,6 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
 def _has_importable_name(item: Any) -> bool:
     try:
         named = attrgetter(item.__qualname__)(sys.modules[item.__module__])
-    except (AttributeError, KeyError):
+    except AttributeError, KeyError:
         return False
     return named is item and origin_of(item) == item.__module__ != "__main__"

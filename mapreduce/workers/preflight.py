@@ -11,6 +11,7 @@ from mapreduce import stamp
 from mapreduce.errors import Error
 from mapreduce.storage import store_of
 from mapreduce.storage.store import InputFile, is_url, new_name, shown
+lazy from mapreduce.storage.remote import check_writable
 
 _MOST_INPUTS = 16  # every worker reads from each of them
 _SHARE = "a folder that all machines mount at the same path, or a URL such as s3://bucket/folder/"
@@ -71,8 +72,6 @@ def write_token(folder: str) -> str:
 
 def _check_folder(folder: str) -> None:
     if is_url(folder):
-        from mapreduce.storage.remote import check_writable
-
         check_writable(f"{folder.rstrip('/')}/{new_name()}")
     elif not os.access(folder, os.W_OK):
         raise Error(f"{shown(folder)} is missing or closed to it")

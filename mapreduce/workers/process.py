@@ -14,7 +14,7 @@ from mapreduce.workers.channel import Channel
 from mapreduce.workers.executor import Death, worker_name
 
 _EXIT_SECONDS = 0.5
-_all: "weakref.WeakSet[Worker]" = weakref.WeakSet()
+_all: weakref.WeakSet[Worker] = weakref.WeakSet()
 
 
 def surroundings() -> object:
@@ -71,7 +71,7 @@ class Worker:
                 os.killpg(self._process.pid, signal.SIGKILL)
 
     @staticmethod
-    def stop_all(workers: "list[Worker]") -> None:
+    def stop_all(workers: list[Worker]) -> None:
         """End idle workers, after a moment for the exit handlers of the user's code."""
         exiting = [worker for worker in workers if worker.has_run_user_code]
         for worker in exiting:

@@ -23,7 +23,7 @@ from mapreduce.workers.pool import Pool
 
 _TICK_SECONDS = 0.1
 _WATCH_SECONDS = 1
-_crews: "dict[str, _Crew]" = {}  # by job
+_crews: dict[str, _Crew] = {}  # by job
 _watchers: set[asyncio.Task[None]] = set()  # the event loop holds them only weakly
 
 

@@ -18,6 +18,7 @@ from mapreduce.storage import LOCAL
 from mapreduce.workers.channel import Channel
 from mapreduce.workers.executor import Link
 from mapreduce.workers.parcel import Parcel, Receiver, sendable
+lazy from mapreduce.workers.modules import Freshness
 
 
 def main(incoming: int, outgoing: int, lifeline: int) -> None:
@@ -74,8 +75,6 @@ class _Server:
         os.dup2(2 if prints_to_stderr else self._stdout, 1)
         self._parcel, sys.argv = parcel, parcel.arguments
         if parcel.has_user_code:
-            from mapreduce.workers.modules import Freshness
-
             self._freshness = self._freshness or Freshness()
             self._freshness.forget_stale(parcel.module_globals)
 

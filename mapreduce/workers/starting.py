@@ -9,9 +9,11 @@ import signal
 import sys
 from contextlib import suppress
 from typing import NoReturn, Protocol
+lazy import subprocess
 
 from mapreduce import machine
 from mapreduce.budget import INTERPRETER
+lazy from mapreduce.workers import serve
 
 Pipes = tuple[int, int, int]  # the arguments of `serve.main`
 
@@ -29,8 +31,6 @@ class Process(Protocol):
 
 
 def fresh(pipes: Pipes) -> Process:
-    import subprocess
-
     flags = ["-O"] * sys.flags.optimize
     return subprocess.Popen(
         [sys.executable, *flags, "-c", _PROGRAM, *map(str, (*pipes, *sys.path))],
@@ -88,8 +88,6 @@ def _become_worker(pipes: Pipes) -> NoReturn:
         sys.stdout = sys.stderr = open(2, "w", errors="backslashreplace")  # noqa: SIM115
         # pyarrow would load NumPy, whose threads spin, though only the user's code has use for it.
         sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
-        from mapreduce.workers import serve
-
         serve.main(*pipes)
     finally:
         os._exit(1)

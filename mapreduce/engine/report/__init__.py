@@ -6,6 +6,8 @@ from typing import Any
 from mapreduce.engine.job import Job
 from mapreduce.engine.ledger import Ledger
 from mapreduce.errors import missing_extra
+lazy from mapreduce.engine.report.facts import Facts
+lazy from mapreduce.engine.report.page import page
 
 
 def check() -> None:
@@ -16,7 +18,4 @@ def check() -> None:
 
 
 def render(job: Job, stats: dict[str, Any], ledger: Ledger) -> str:
-    from mapreduce.engine.report.facts import Facts
-    from mapreduce.engine.report.page import page
-
     return page(Facts(job, stats, ledger))
