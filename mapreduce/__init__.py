@@ -7,13 +7,13 @@ mr.run("access.log", mapper, reducer)
 """
 
 # Lazily, since every worker imports this package and needs few of its names.
-lazy from mapreduce.context import counter, input_path
+lazy from mapreduce.context import counter, input_path, random
 lazy from mapreduce.engine.settings import Settings
 lazy from mapreduce.errors import Error
 lazy from mapreduce.inputs.sources import Source, csv, files, items, jsonl, parquet, text
 lazy from mapreduce.jobs.count import count
 lazy from mapreduce.jobs.result import Result
-lazy from mapreduce.jobs.run import run
+lazy from mapreduce.jobs.run import run, unchecked
 lazy from mapreduce.jobs.supersteps import Vertex, supersteps
 lazy from mapreduce.jobs.wordcount import wordcount
 
@@ -32,8 +32,10 @@ __all__ = [
     "items",
     "jsonl",
     "parquet",
+    "random",
     "run",
     "supersteps",
     "text",
+    "unchecked",
     "wordcount",
 ]

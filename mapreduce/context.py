@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any, NoReturn
+lazy import random as standard_random
 
 from mapreduce.errors import Error, RecordError, shorten
 
 
 class TaskContext:
-    def __init__(self) -> None:
+    def __init__(self, draws: Any = None) -> None:
         self.counters: defaultdict[str, float] = defaultdict(int)
         self.path: str | None = None
+        self.draws = draws
 
 
 # Dask runs several tasks in one process, each on its thread.
@@ -28,6 +31,13 @@ def entered(task: TaskContext) -> Iterator[None]:
     finally:
         _running.remove(task)
         _current.reset(token)
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """Run code that is part of a job but of no task: it counts nothing, and may not draw."""
+    with _current.set(TaskContext()):
+        yield
 
 
 def counter(name: str, amount: float = 1) -> None:
@@ -51,6 +61,27 @@ def input_path() -> str:
     if task.path is None:
         raise RecordError("mr.input_path() works only in a mapper whose records come from files")
     return task.path
+
+
+def random() -> float:
+    """Return a float in [0, 1) that is the same for any workers, budget or cluster.
+
+    It depends on the job's `seed`, on the record's place or the key, and on the call's earlier
+    draws. Outside a job it is `random.random()`, so that a mapper can be tried out by calling it.
+    """
+    task = _current.get() or _task_of_other_thread()
+    if task is None:
+        return standard_random.random()
+    if task.draws is None:
+        refuse_draw()
+    return task.draws.draw()  # type: ignore[no-any-return]
+
+
+def refuse_draw() -> NoReturn:
+    raise RecordError(
+        "mr.random() works only in a mapper, a reducer or compute; "
+        "draw in one of those, and pass the number on in the value"
+    )
 
 
 def _task_of_other_thread() -> TaskContext | None:

@@ -31,7 +31,7 @@ def mr() -> None:
     """
 
 
-@mr.command(epilog=options.ABOUT_INPUTS)
+@mr.command(cls=options.Command, epilog=options.ABOUT_INPUTS)
 @options.inputs
 @click.option("--top", type=options.whole(0), metavar="N", help="Keep the N most frequent.")
 @click.option(
@@ -75,7 +75,7 @@ def wordcount(inputs: tuple[str, ...], no_normalize: bool, **given: Any) -> None
     launch(WordCount(**counting), source, given, view.show)
 
 
-@mr.command(epilog=options.ABOUT_INPUTS)
+@mr.command(cls=options.Command, epilog=options.ABOUT_INPUTS)
 @click.argument("job_file", type=options.PATH, metavar="JOB.py")
 @options.inputs
 @options.common
@@ -100,7 +100,7 @@ def run(job_file: str, inputs: tuple[str, ...], **given: Any) -> None:
     launch(job, source, given | {"setup": names.get("setup")})
 
 
-@mr.command(epilog=options.ABOUT_INPUTS)
+@mr.command(cls=options.Command, epilog=options.ABOUT_INPUTS)
 @options.inputs
 @click.option("--mapper", required=True, metavar="CMD", help="Turns lines into key<TAB>value.")
 @click.option("--combiner", metavar="CMD", help="Shrinks a mapper's sorted output.")

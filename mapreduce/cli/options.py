@@ -9,6 +9,18 @@ import click
 PATH = click.Path(readable=False)  # completes as a path; the engine checks it, and knows URLs
 
 
+class Command(click.Command):
+    """Refuses an option's second value, where click would silently drop the first."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            is_single = isinstance(option, click.Option) and not (option.is_flag or option.multiple)
+            if is_single and given.count(option) > 1 and not ctx.resilient_parsing:
+                raise click.UsageError(f"{option.opts[-1]} takes one value; give it once.", ctx)
+        return super().parse_args(ctx, args)
+
+
 def whole(least: int) -> Callable[[str], int]:
     """Return the type of a number. `click.IntRange` would clutter the help with `[x>=0]`."""
 
@@ -62,6 +74,7 @@ _SETTINGS = [
     ),
     click.option("--scratch", type=PATH, metavar="DIR", help="Where intermediate files go."),
     click.option("--cluster", metavar="ADDRESS", help="Run on a Dask scheduler's workers."),
+    click.option("--seed", type=whole(0), metavar="N", help="For mr.random(). Default: 0."),
     click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary."),
     click.option("--stats", type=PATH, metavar="FILE.json", help="Write the job's figures."),
     click.option("--report", type=PATH, metavar="FILE.html", help="Write a page about the job."),

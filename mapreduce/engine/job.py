@@ -89,7 +89,8 @@ class Job:
     def combined(self, bench: Bench, stream: Stream, is_last: bool = False) -> Stream:
         if self.combiner is None:
             return stream
-        return Folded(stream, self.combiner, bench.codec, is_last)
+        sampler = bench.sampler(self.combiner)
+        return Folded(stream, self.combiner, bench.codec, bench.draws, sampler, is_last)
 
     def group_of(self, key: bytes) -> bytes:
         """Return a bound near `key`, or the start of one, that splits no reducer's group."""

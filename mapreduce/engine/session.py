@@ -121,7 +121,15 @@ class Session:
         written = [getattr(forms, options.format)] if options.output else []
         distinct = tuple(dict.fromkeys(kept + written))
         weighs_keys = options.report is not None
-        return Work(self.job, self.budget, self.scratch.path, distinct, options.setup, weighs_keys)
+        return Work(
+            self.job,
+            self.budget,
+            self.scratch.path,
+            distinct,
+            options.setup,
+            weighs_keys,
+            options.seed,
+        )
 
     def _planning(self) -> Planning:
         folder, sizes = self.scratch.path, self.budget

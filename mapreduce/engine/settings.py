@@ -5,7 +5,15 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from mapreduce import budget
-from mapreduce.errors import UsageError, check_choice, check_functions, check_whole, shorten
+from mapreduce.errors import (
+    UsageError,
+    check_choice,
+    check_flags,
+    check_path,
+    check_plain_functions,
+    check_whole,
+    shorten,
+)
 from mapreduce.sizes import format_size, parse_size
 from mapreduce.storage.compression import compression_of, format_extension
 
@@ -23,6 +31,7 @@ class Settings(TypedDict, total=False):
     progress: bool | None
     report: PathName | None
     setup: Callable[[], object] | None
+    seed: int
 
 
 class Options(NamedTuple):
@@ -36,6 +45,7 @@ class Options(NamedTuple):
     progress: bool | None = None
     report: str | None = None
     setup: Callable[[], object] | None = None
+    seed: int = 0
     output: str | None = None
     stats: str | None = None
     keeps_records: bool = True  # for a `Result`
@@ -57,18 +67,21 @@ def resolve(
         given["memory"] = _memory(given["memory"])
     is_jsonl = format_extension(given.get("output", "").rstrip("/")) in ("jsonl", "ndjson")
     check_choice("format", given.setdefault("format", "jsonl" if is_jsonl else "tsv"), _FORMATS)
-    check_whole("workers", given.get("workers", 0), 0)
-    check_functions(setup=given.get("setup"))
+    for name in given.keys() & _MOST.keys():
+        given[name] = check_whole(name, given[name], 0, _MOST[name])
+    check_flags(progress=given.get("progress", False))
+    check_plain_functions(setup=given.get("setup"))
     return Options(**given)
 
 
 _FORMATS = ("tsv", "jsonl")
+_MOST = {"workers": 1 << 20, "seed": (1 << 64) - 1}
 
 
 def _path(name: str, path: object) -> str:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise UsageError(f"{name} must be a path, not {shorten(path)}")
-    return os.fsdecode(path)
+    return check_path(name, path)
 
 
 def _plain_file(name: str, path: str) -> str:
@@ -82,9 +95,11 @@ def _plain_file(name: str, path: str) -> str:
 def _memory(size: str | int) -> int:
     try:
         memory = parse_size(size)
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise UsageError(f"memory: {error}") from None
     if memory < budget.LEAST:
         least = format_size(budget.LEAST)
         raise UsageError(f"memory must be at least {least}, not {format_size(memory)}")
+    if memory >> 60:
+        raise UsageError(f"memory must be below 1024P, not {shorten(size)}")
     return memory

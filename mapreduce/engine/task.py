@@ -4,16 +4,20 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
 from mapreduce import context, machine
 from mapreduce.blame import blame
 from mapreduce.budget import Budget
+from mapreduce.engine.trial import Combiner, Trial, Unchecked
 from mapreduce.errors import RecordError
 from mapreduce.inputs.reading import Batch, Reading, Skips
 from mapreduce.inputs.segments import Segment, Stored
 from mapreduce.inputs.windows import Cuts
 from mapreduce.kernels.collector import Collector
+from mapreduce.kernels.draws import Draws
+from mapreduce.kernels.fold import Sampler
 from mapreduce.kernels.forms import Form
 from mapreduce.kernels.parts import Part
 from mapreduce.kernels.records import Stream
@@ -83,9 +87,11 @@ class Work:
         forms: tuple[type[Form], ...],
         setup: Callable[[], object] | None,
         weighs_keys: bool,
+        seed: int,
     ) -> None:
         self.job, self.budget, self.scratch, self.forms = job, budget, scratch, forms
         self.setup, self.weighs_keys = setup, weighs_keys
+        self.seed, self.trial = seed, Trial()
 
     def __call__(self, task: Task, link: Link, codec: Codec) -> Receipt:
         self.set_up()
@@ -102,7 +108,8 @@ class Work:
     def set_up(self) -> None:
         if self.setup is not None:
             try:
-                self.setup()
+                with context.aside():
+                    self.setup()
             except BaseException as error:
                 blame(error, "setup")
             self.setup = None
@@ -115,7 +122,8 @@ class Bench:
         self.task, self.codec, self.budget = task, codec, work.budget
         if task.shares_memory:
             self.budget = work.budget._replace(working=work.budget.working - work.budget.unpacking)
-        self.context = context.TaskContext()
+        self.draws = Draws(work.seed)
+        self.context = context.TaskContext(self.draws)
         self._work, self._link, self._files = work, link, files
         self._pulse = _Pulse(link)
         self._runs: list[Run] = []
@@ -139,7 +147,9 @@ class Bench:
         """Yield batches, each good until the next: two of a large record might not fit."""
         for segment in self.segments(stretch):
             for batch in segment.batches(self.reading):
+                self.draws.begin_batch(stretch.input, segment.file_number, batch.offsets)
                 yield batch
+                self.draws.end_batch()
                 batch.records.clear()
 
     def new_file(self) -> BlockFile:
@@ -165,6 +175,12 @@ class Bench:
 
     def merge(self, keys: KeyRange) -> Stream:
         return keys.merge(self.budget, self._pulse.advance)
+
+    def sampler(self, combiner: Combiner) -> Sampler | None:
+        """Return what puts `combiner` on trial, if it needs one. Its copies must fit the budget."""
+        if combiner in (sum, min, max) or isinstance(combiner, Unchecked):
+            return None
+        return Sampler(partial(self._work.trial, combiner), self.codec, self.budget.record // 8)
 
     def weighed(self, stream: Stream, has_suffixes: bool) -> Stream:
         """Return `stream`, noting its largest groups if the job's report will show them."""

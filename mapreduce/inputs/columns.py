@@ -20,9 +20,7 @@ from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of
 from mapreduce.storage.store import InputFile
 
-type Convert[T] = Callable[
-    [Any, Callable[[int], str]], T
-]  # of an array, and the place of each index
+type Convert[T] = Callable[[Any, str, int], T]  # of an array, its file's name and its first row
 Leaves = dict[int, bool]  # the stored columns that are read, and whether each lies in a list
 _MOST_ROWS = 4096  # in a batch
 _GROWTH = 16  # of the rows from one batch to the next
@@ -67,7 +65,7 @@ class ParquetReader(Reader):
                     table.metadata.row_group(number), leaves, file, row, reading.budget
                 )
                 for values in _read_group(table, number, path, reading.budget.window, most):
-                    yield convert(values, partial(_place, file.name, row))
+                    yield convert(values, file.name, row)
                     row += len(values)
                     reading.advance(int(len(values) * row_size))
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -75,13 +73,13 @@ class ParquetReader(Reader):
         store_of(file.path).confirm(file)
 
 
-def _as_batch(values: Any, place_of: Callable[[int], str]) -> Batch:
-    return Batch(values.to_pylist(), place_of)
+def _as_batch(values: Any, name: str, row: int) -> Batch:
+    return Batch(values.to_pylist(), partial(_place, name, row), row)
 
 
-def _as_text(values: Any, place_of: Callable[[int], str]) -> Text:
+def _as_text(values: Any, name: str, row: int) -> Text:
     if not arrow.is_text(values):
-        return _as_batch(values, place_of)
+        return _as_batch(values, name, row)
     values.validate(full=True)  # reading does not check that it is UTF-8
     return as_lines(values)
 

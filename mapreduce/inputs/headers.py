@@ -1,7 +1,6 @@
 """Finds a CSV file's header, below whatever a spreadsheet put above it, and its delimiter."""
 
 import re
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -64,7 +63,7 @@ class HeaderSearch:
 
     def take(self, field: str | None, skip_rows: int) -> Header | None:
         """Take the text up to the end of the header. A file of empty rows has none."""
-        below = islice(self._rows(), min(max(skip_rows, self._has_note), sys.maxsize), None)
+        below = islice(self._rows(), max(skip_rows, self._has_note), None)
         rows = (splits for splits in below if not splits or splits[0].filled)
         splits = next(rows, None) if field is None else self._first_to_hold(field, rows)
         if splits is None:

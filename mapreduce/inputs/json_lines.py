@@ -26,7 +26,7 @@ _REFUSALS = (ValueError, RecursionError, msgspec.DecodeError)
 class JsonlReader(Reader):
     def parse(self, window: Window, reading: Reading) -> Batch:
         try:
-            return Batch(list(self._values(window, Any)), window.place)
+            return Batch(list(self._values(window, Any)), window.place, window)
         except _REFUSALS:
             return self._parse_with_care(window, reading)
 
@@ -61,7 +61,7 @@ class JsonlReader(Reader):
                 reading.skips.add(window.place(position), reason, self.skip_bad)
             except _REFUSALS as error:
                 reading.skips.add(window.place(position), _malformed(line, error), self.skip_bad)
-        return Batch(records, window.place, positions)
+        return Batch(records, window.place, window, positions)
 
 
 @cache

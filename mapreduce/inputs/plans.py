@@ -5,7 +5,7 @@ from itertools import chain, islice
 from operator import length_hint
 from typing import Any, NamedTuple
 
-from mapreduce import machine
+from mapreduce import context, machine
 from mapreduce.blame import blame
 from mapreduce.budget import Budget
 from mapreduce.inputs.listing import Listing
@@ -106,12 +106,12 @@ class FilePlan(Plan):
         return kept[0].path if isinstance(kept, list) else None
 
     def _whole_segments(self) -> Iterator[Segment]:
-        for file in self._listing:
+        for number, file in enumerate(self._listing):
             reader = self._reader.for_file(file, self._takes_text)
             if file.size is None or self._would_idle_workers(file, file.size, reader):
-                yield from self._spool(file, reader)
+                yield from self._spool(file, reader, number)
             else:
-                yield FileSegment(file, reader, 0, file.size)
+                yield FileSegment(file, reader, 0, file.size, number)
 
     def _would_idle_workers(self, file: InputFile, size: int, reader: Reader) -> bool:
         """Say whether a file that one task must read whole is too much of the job for that."""
@@ -124,7 +124,7 @@ class FilePlan(Plan):
         is_large = _cost(size, compression is not None) > share * self.cost
         return is_large and reader.can_spool and self._planning.may_spool_files
 
-    def _spool(self, file: InputFile, reader: Reader) -> Iterator[Segment]:
+    def _spool(self, file: InputFile, reader: Reader, number: int) -> Iterator[Segment]:
         planning, read = self._planning, list[int]()
         reading = Reading(planning.budget, planning.cuts, planning.codec, read.append)
         machine.keep_freed_buffers()
@@ -137,7 +137,7 @@ class FilePlan(Plan):
             else:
                 kept = self._copy(handful)
             lines = first.lines_before or 0
-            yield Spool(file, reader, kept, sum(read), first.offset, lines, first.header)
+            yield Spool(file, reader, kept, sum(read), first.offset, lines, first.header, number)
             read.clear()
 
     def _handful(self, first: Window, rest: Iterator[Window]) -> Iterator[Window]:
@@ -162,7 +162,7 @@ class FilePlan(Plan):
     ) -> tuple[Segment, Segment | None, int]:
         if isinstance(segment, Spool):
             return segment, None, cost
-        file, reader, start, end = segment
+        file, reader, start, end, _ = segment
         if end - start > cost and reader.can_split(file):
             return segment._replace(end=start + cost), segment._replace(start=start + cost), cost
         return segment, None, _cost(end - start, compression_of(file.name) is not None)
@@ -209,7 +209,7 @@ class ItemsPlan(Plan):
 
     def _encode(self, items: Iterator[object], seen: int) -> Piece | None:
         planning = self._planning
-        with planning.new_file() as spool:
+        with planning.new_file() as spool, context.aside():
             writer = PieceWriter(spool, 1 << 62)
             part = Part(Form(planning.codec), planning.budget.block, writer.add, None)
             try:

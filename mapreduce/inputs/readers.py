@@ -1,6 +1,7 @@
 """Readers turn one file format into records. Here are their base, and the two for plain text."""
 
 import codecs
+import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import islice
@@ -35,8 +36,8 @@ class Reader:
         skip_bad: int = 0,
     ) -> None:
         check_choice("errors", errors, ("strict", "replace"))
-        check_whole("skip_bad", skip_bad, 0)
-        if not isinstance(field, str | None):
+        skip_bad = check_whole("skip_bad", skip_bad, 0)
+        if not isinstance(field, str | None) or re.search("[\ud800-\udfff]", field or ""):
             raise UsageError(f"field must be a name, not {shorten(field)}")
         self.encoding, self.errors = _unless_utf8(encoding), errors
         self.field, self.skip_bad = field, skip_bad
@@ -110,7 +111,7 @@ class TextReader(Reader):
     is_text = True
 
     def parse(self, window: Window, reading: Reading) -> Batch:
-        return Batch(self.lines(window), window.place)
+        return Batch(self.lines(window), window.place, window)
 
 
 class WholeFileReader(Reader):
@@ -144,7 +145,7 @@ class WholeFileReader(Reader):
 
     def parse(self, window: Window, reading: Reading) -> Batch:
         name, text = window.file.name, unify_line_ends(self.decode(window))
-        return Batch([(name, text)], lambda _: name)
+        return Batch([(name, text)], lambda _: name, 0)
 
 
 def _too_large(file: InputFile, size: int) -> Error:

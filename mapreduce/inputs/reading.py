@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from mapreduce.budget import Budget
 from mapreduce.errors import Error, warn
-from mapreduce.inputs.windows import Cuts, Cutter
+from mapreduce.inputs.windows import Cuts, Cutter, Window
 from mapreduce.kernels.values import Codec
 from mapreduce.storage.store import Bytes
 
@@ -15,10 +15,18 @@ _NAMED_SKIPS = 5
 class Batch(NamedTuple):
     records: list[Any]
     place_of: Callable[[int], object]
+    origin: Window | int  # the text whose lines hold the records, or else the first one's number
     positions: Sequence[int] | None = None  # of each record, where that is not its index
 
     def place(self, index: int) -> str:
         return str(self.place_of(index if self.positions is None else self.positions[index]))
+
+    def offsets(self) -> Sequence[int]:
+        """Return where each record lies in its file, the same however that was cut up."""
+        if isinstance(self.origin, int):
+            return range(self.origin, self.origin + len(self.records))
+        starts = self.origin.line_starts()
+        return starts if self.positions is None else [starts[line] for line in self.positions]
 
 
 Text = Bytes | Batch  # records, perhaps already as UTF-8 with a line end after each

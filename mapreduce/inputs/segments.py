@@ -21,6 +21,7 @@ class FileSegment(NamedTuple):
     reader: Reader
     start: int
     end: int
+    file_number: int = 0  # among those of its source
 
     def __str__(self) -> str:
         return f"{self.file.name}, bytes {self.start} to {self.end}"
@@ -64,6 +65,7 @@ class Spool(NamedTuple):
     offset: int
     lines_before: int
     header: object
+    file_number: int
 
     def __str__(self) -> str:
         return f"{self.file.name}, from line {self.lines_before + 1}"
@@ -96,6 +98,10 @@ class Stored(NamedTuple):
         return f"records {self.records_before + self.start + 1} to {self.records_before + self.end}"
 
     @property
+    def file_number(self) -> int:
+        return 0
+
+    @property
     def size(self) -> int:
         return self.piece.size * (self.end - self.start) // self.piece.records
 
@@ -105,7 +111,8 @@ class Stored(NamedTuple):
             records = form.read(chunk)
             first, after = max(self.start, at), at + len(records)
             if records := records[first - at : self.end - at]:
-                yield Batch(records, partial(_place, self.records_before + first))
+                before = self.records_before + first
+                yield Batch(records, partial(_place, before), before)
                 reading.advance(len(chunk))
             at = after
             if at >= self.end:

@@ -2,11 +2,13 @@
 
 import os
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from operator import length_hint
+from types import GeneratorType
 from typing import Any, Literal
 
 from mapreduce import budget
-from mapreduce.errors import UsageError, check_choice, shorten
+from mapreduce.errors import UsageError, check_choice, check_path, shorten
 from mapreduce.inputs.listing import Listing
 from mapreduce.inputs.plans import FilePlan, ItemsPlan, Plan
 from mapreduce.inputs.readers import Reader, TextReader, WholeFileReader
@@ -65,13 +67,23 @@ class FileSource[T](Source[T]):
 
 class _Items[T](Source[T]):
     def __init__(self, items: Iterable[T]) -> None:
-        self._items = items
+        self._items, self._is_used = items, False
 
     def __iter__(self) -> Iterator[T]:
-        return iter(self._items)
+        items = self._items
+        if self._is_used or (isinstance(items, GeneratorType) and items.gi_frame is None):
+            raise UsageError(
+                f"mr.items was given {shorten(items)}, which can be read only once, and has been; "
+                "make a new one, or pass a list"
+            )
+        self._is_used = isinstance(items, Iterator)
+        return iter(items)
+
+    def __length_hint__(self) -> int:
+        return length_hint(self._items)
 
     def _plan(self, takes_text: bool) -> Plan:
-        return ItemsPlan(self._items)
+        return ItemsPlan(self)
 
 
 def text(paths: Paths, *, encoding: str | None = None, errors: Errors = "strict") -> Source[str]:
@@ -122,14 +134,25 @@ def items[T](iterable: Iterable[T]) -> Source[T]:
     """Read Python objects, lazily."""
     if not isinstance(iterable, Iterable):
         raise UsageError(f"mr.items takes an iterable, not {shorten(iterable)}")
+    if remedy := _remedy_for(iterable):
+        raise UsageError(f"mr.items would read this {type(iterable).__name__}'s {remedy}")
     return _Items(iterable)
+
+
+def _remedy_for(iterable: object) -> str | None:
+    """Explain an iterable that does not yield what it seems to hold."""
+    if isinstance(iterable, Mapping):
+        return "keys alone; pass its .items(), .keys() or .values()"
+    if hasattr(type(iterable), "columns") and hasattr(type(iterable), "shape"):
+        return "columns, not its rows; pass frame.itertuples(), or in Polars frame.iter_rows()"
+    return None
 
 
 def of_format(paths: Paths, name: str | None, field: str | None, **options: Any) -> Source[Any]:
     """Read the format `name`. With none, a `field` lets each file's extension tell it."""
     if name is None and field is not None:
         return FileSource(paths, _ByExtension(field=field, **options))
-    return FileSource(paths, _reader(name or "text", field=field, **options))
+    return FileSource(paths, _reader("text" if name is None else name, field=field, **options))
 
 
 def as_source(source: object) -> Source[Any]:
@@ -166,7 +189,7 @@ class _ByExtension(Reader):
 
 def _patterns_of(paths: Any) -> list[str]:
     if isinstance(paths, str | bytes | os.PathLike):
-        return [os.fsdecode(paths)]
+        paths = [paths]
     if isinstance(paths, set | frozenset):
         paths = sorted(paths, key=str)  # a set's own order differs from run to run
     listed = list(paths) if isinstance(paths, Iterable) and not hasattr(paths, "read") else [paths]
@@ -175,4 +198,4 @@ def _patterns_of(paths: Any) -> list[str]:
             raise UsageError(f"{shorten(path)} is not a path; for Python objects use mr.items(...)")
     if not listed:
         raise UsageError("the list of input paths is empty")
-    return list(map(os.fsdecode, listed))
+    return [check_path("an input", path) for path in listed]

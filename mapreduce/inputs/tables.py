@@ -1,5 +1,6 @@
 """CSV, as spreadsheets and programs write it."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -18,7 +19,7 @@ from mapreduce.storage.store import InputFile
 class CsvReader(Reader):
     def __init__(self, delimiter: str | None = None, skip_rows: int = 0, **options: Any) -> None:
         super().__init__(**options)
-        check_whole("skip_rows", skip_rows, 0)
+        skip_rows = check_whole("skip_rows", skip_rows, 0, sys.maxsize)
         if not (delimiter is None or (type(delimiter) is str and DELIMITER.fullmatch(delimiter))):
             raise UsageError(f"delimiter must be one ASCII character, not {shorten(delimiter)}")
         self.delimiter, self.skip_rows = delimiter, skip_rows
@@ -55,7 +56,7 @@ class CsvReader(Reader):
                 positions.append(position)
             else:
                 reading.skips.add(window.place(position), self._ragged(row, header), self.skip_bad)
-        return Batch(records, window.place, positions)
+        return Batch(records, window.place, window, positions)
 
     def text(self, window: Window, reading: Reading) -> Text:
         """Leave a window of regular rows to pyarrow, which is the faster parser by far."""

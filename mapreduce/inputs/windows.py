@@ -4,11 +4,12 @@ import codecs
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
+from itertools import accumulate
 from typing import NamedTuple
 
 from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error
-from mapreduce.kernels.text import count_lines, find_line_cut, find_word_cut
+from mapreduce.kernels.text import count_lines, find_line_cut, find_word_cut, split_lines
 from mapreduce.sizes import GIB, MIB
 from mapreduce.storage import store_of
 from mapreduce.storage.store import InputFile
@@ -40,6 +41,9 @@ class Window(NamedTuple):
 
     def place(self, line: int) -> Place:
         return Place(self.file, self.offset, self.lines_before, line)
+
+    def line_starts(self) -> list[int]:
+        return list(accumulate(map(len, split_lines(self.data, None, True)), initial=self.offset))
 
 
 class Place(NamedTuple):

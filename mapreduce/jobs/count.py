@@ -5,7 +5,7 @@ from typing import Any, Literal, Unpack
 
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.task import Bench, Stretch
-from mapreduce.errors import UsageError, shorten
+from mapreduce.errors import UsageError, check_functions, shorten
 from mapreduce.jobs.counting import Counting
 from mapreduce.jobs.emitting import Emitting
 from mapreduce.jobs.result import Result, run_job
@@ -39,6 +39,7 @@ class KeyCount(Counting):
         super().__init__(top, min_count, order)
         if not callable(keys):
             raise UsageError(f"keys must be a function, not {shorten(keys)}")
+        check_functions(keys=keys)
         self.keys = keys
 
     def map(self, bench: Bench, stretch: Stretch) -> list[Run]:

@@ -23,7 +23,7 @@ class Emitting:
         memory = budget.half_collector if has_table else budget.collector
         self._spiller = bench.spiller(memory, partial(job.combined, bench))
         self.emitter = Emitter(
-            budget.table, self._spiller.sink, bench.codec, job.combiner, sort_key
+            budget.table, self._spiller.sink, bench.codec, bench.draws, job.combiner, sort_key
         )
 
     def finish(self) -> list[Run]:

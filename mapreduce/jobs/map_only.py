@@ -21,5 +21,5 @@ class MapOnly(Job):
     def map(self, bench: Bench, stretch: Stretch) -> list[Output]:
         output = bench.output()
         for batch in bench.batches(stretch):
-            map_records(batch, self.mappers[stretch.input], output.part)
+            map_records(batch, self.mappers[stretch.input], output.part, bench.draws)
         return [output.finish()]

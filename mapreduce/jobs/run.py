@@ -6,7 +6,8 @@ from typing import Any, Unpack
 from mapreduce.engine.job import Job
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.task import Bench, Output, Stretch
-from mapreduce.errors import UsageError, check_functions, shorten
+from mapreduce.engine.trial import Unchecked
+from mapreduce.errors import UsageError, check_functions, check_plain_functions, shorten
 from mapreduce.inputs.sources import Paths, Source, as_source
 from mapreduce.jobs.emitting import Emitting, SortKey
 from mapreduce.jobs.map_only import MapOnly, Mapper
@@ -54,8 +55,9 @@ def python_job(
     combiner: Combiner | None,
     sort_values: bool | SortKey | None,
 ) -> Job:
-    sort_key = _itself if sort_values is True else sort_values or None
-    check_functions(reducer=reducer, sort_values=sort_key)
+    sort_key = _itself if sort_values is True else None if sort_values is False else sort_values
+    check_functions(reducer=reducer)
+    check_plain_functions(sort_values=sort_key)
     check_combiner(combiner)
     for mapper in mappers:
         check_functions(mapper=mapper)
@@ -67,6 +69,13 @@ def python_job(
         return MapOnly(mappers)
     # A combiner leaves one value for each key, which needs no sorting.
     return MapReduce(mappers, reducer, combiner, None if combiner else sort_key)
+
+
+def unchecked(combiner: Combiner) -> Combiner:
+    """Spare `combiner` its trial: for sketches and samples, whose answer varies with grouping."""
+    if not callable(combiner):
+        raise UsageError(f"mr.unchecked takes a combiner, not {shorten(combiner)}")
+    return combiner if combiner in (sum, min, max) else Unchecked(combiner)
 
 
 def check_combiner(combiner: Combiner | None) -> None:
@@ -107,7 +116,8 @@ class MapReduce(Job):
         is_sorted = self.sort_key is not None
         records = self.combined(bench, bench.weighed(bench.merge(keys), is_sorted), is_last=True)
         output = bench.output()
-        reduce_groups(Groups(records, bench.codec, is_sorted), self.reducer, output.part)
+        groups = Groups(records, bench.codec, is_sorted)
+        reduce_groups(groups, self.reducer, output.part, bench.draws)
         return output.finish()
 
 

@@ -33,9 +33,7 @@ class Spelling:
         if pattern is not None:
             self.pattern = analyse(pattern)
         self.stopwords = frozenset(map(self.spell, stopwords))
-        self.encoded_stopwords = frozenset(
-            word.encode("utf-8", "surrogatepass") for word in self.stopwords if word
-        )
+        self.encoded_stopwords = frozenset(word.encode() for word in self.stopwords if word)
         self.errors = "strict"
 
     def spell(self, text: str) -> str:

@@ -4,12 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol, Unpack
 
+from mapreduce import context
 from mapreduce.blame import blame
 from mapreduce.engine.driver import Driver
 from mapreduce.engine.job import Job
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.task import Bench, Output, Stretch
-from mapreduce.errors import RecordError, UsageError, check_functions, check_whole, shorten
+from mapreduce.errors import (
+    RecordError,
+    UsageError,
+    check_functions,
+    check_plain_functions,
+    check_whole,
+    shorten,
+)
 from mapreduce.inputs.sources import Source
 from mapreduce.jobs.emitting import Emitting
 from mapreduce.jobs.result import Result, run_job
@@ -72,7 +80,8 @@ def supersteps(
         )
     if not callable(compute):
         raise UsageError(f"compute must be a function, not {shorten(compute)}")
-    check_functions(until=until)
+    check_functions(compute=compute)
+    check_plain_functions(until=until)
     check_combiner(combiner)
     check_whole("max_steps", 0 if max_steps is None else max_steps, 0)
     job = Supersteps(
@@ -163,8 +172,9 @@ class Supersteps(Job):
             return "halted"
         try:
             # Superstep 0 has had no mail, so its totals say nothing about convergence.
-            if barrier.steps > 1 and self.until and self.until(barrier.shards[0].totals):
-                return "until"
+            with context.aside():
+                if barrier.steps > 1 and self.until and self.until(barrier.shards[0].totals):
+                    return "until"
         except Exception as error:
             blame(error, f"until, after superstep {barrier.steps - 1}")
         return "max_steps" if barrier.steps == self.max_steps else None
@@ -209,7 +219,7 @@ class Supersteps(Job):
 
     def list_values(self, bench: Bench, shard: Shard) -> Output:
         output = bench.output()
-        reduce_groups(_grouped(bench, shard.vertices), None, output.part)
+        reduce_groups(_grouped(bench, shard.vertices), None, output.part, bench.draws)
         return output.finish()
 
 

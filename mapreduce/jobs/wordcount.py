@@ -1,6 +1,7 @@
 """`mr.wordcount`: words, n-grams or lines, counted without making Python objects of them."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 from functools import partial
@@ -10,7 +11,7 @@ from mapreduce.blame import blame
 from mapreduce.engine.job import Forms
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.task import Bench, Stretch
-from mapreduce.errors import BadWord, Error, UsageError, check_whole, shorten
+from mapreduce.errors import BadWord, Error, UsageError, check_flags, check_whole, shorten
 from mapreduce.inputs import sources
 from mapreduce.inputs.segments import Segment
 from mapreduce.inputs.sources import Errors, Paths, Source
@@ -55,7 +56,7 @@ def wordcount(
     reading = {"encoding": encoding, "errors": errors, "skip_bad": skip_bad}
     if not isinstance(source, Source):
         source = sources.of_format(source, input_format, field, **reading)
-    elif input_format or field or encoding or skip_bad or errors != "strict":
+    elif (input_format, field, encoding, skip_bad, errors) != (None, None, None, 0, "strict"):
         raise UsageError("give the options for reading to the source itself, or pass paths")
     job = WordCount(top, min_count, order, lower, normalize, pattern, ngrams, stopwords, lines)
     return run_job(job, [source], resolve(settings, output))
@@ -79,7 +80,8 @@ class WordCount(Counting):
         lines: bool,
     ) -> None:
         super().__init__(top, min_count, order)
-        check_whole("ngrams", ngrams, 1)
+        ngrams = check_whole("ngrams", ngrams, 1)
+        check_flags(lower=lower, normalize=normalize, lines=lines)
         if lines and (pattern is not None or ngrams > 1):
             raise UsageError("--lines counts whole lines, so it takes no --pattern or --ngrams")
         if isinstance(stopwords, str | os.PathLike):
@@ -147,4 +149,6 @@ def _list_stopwords(words: Iterable[str]) -> list[str]:
     for word in listed:
         if not isinstance(word, str):
             raise UsageError(f"stopwords must be a path or strings, and {shorten(word)} is neither")
+        if re.search("[\ud800-\udfff]", word):
+            raise UsageError(f"the stop word {shorten(word)} is not valid Unicode")
     return [word.rstrip("\r\n") for word in listed]  # an open file gives lines with their ends

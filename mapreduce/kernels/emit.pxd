@@ -1,4 +1,5 @@
 cimport cython
+from mapreduce.kernels.draws cimport Draws
 from mapreduce.kernels.machine cimport *
 from mapreduce.kernels.memory cimport Buffer
 from mapreduce.kernels.records cimport Sink
@@ -10,6 +11,7 @@ from mapreduce.kernels.values cimport Codec
 cdef class Emitter:
     cdef Sink sink
     cdef Codec codec
+    cdef Draws draws
     cdef object sort_key
     cdef Tally tally
     cdef Operation on_wholes, on_reals

@@ -11,6 +11,7 @@ import cython
 from cython import address, declare
 from cython.cimports.libc.math import isnan
 from cython.cimports.libc.stdint import INT64_MAX, INT64_MIN
+from cython.cimports.mapreduce.kernels.draws import Draws
 from cython.cimports.mapreduce.kernels.keys import key_size, write_key
 from cython.cimports.mapreduce.kernels.machine import Done, Flag, Number, Ptr, Size, Span, f64, i64
 from cython.cimports.mapreduce.kernels.memory import Buffer
@@ -49,10 +50,11 @@ class Emitter:
         memory: Size,
         sink: Sink,
         codec: Codec,
+        draws: Draws,
         combiner: object = None,
         sort_key: Callable[[Any], Any] | None = None,
     ) -> None:
-        self.sink, self.codec, self.sort_key = sink, codec, sort_key
+        self.sink, self.codec, self.draws, self.sort_key = sink, codec, draws, sort_key
         self.keys, self.key, self.value = Buffer(), Buffer(), Buffer()
         self.adds = combiner is sum
         if self.adds:
@@ -140,7 +142,11 @@ class Emitter:
     def _collect_sorted(self, key: object, value: object) -> Done:
         self.key.size = 0
         write_key(self.key, key)
-        write_key(self.key, self.sort_key(value))
+        self.draws.bans += 1
+        try:
+            write_key(self.key, self.sort_key(value))
+        finally:
+            self.draws.bans -= 1
         self._write(0, None, value)
 
     def _write(self, start: Size, original: object, value: object) -> Done:

@@ -6,6 +6,8 @@ from typing import Any
 import cython
 from cython import NULL, address, cclass, cfunc, declare, exceptval, final, inline
 from cython.cimports.libc.math import isnan
+from cython.cimports.libc.string import memcmp
+from cython.cimports.mapreduce.kernels.draws import Draws
 from cython.cimports.mapreduce.kernels.keys import first_form
 from cython.cimports.mapreduce.kernels.machine import Done, Flag, Ptr, Size, add_overflows, f64, i64
 from cython.cimports.mapreduce.kernels.memory import Buffer
@@ -33,6 +35,62 @@ BATCH_BYTES = declare(cython.const[Size], 1 << 19)
 # Partial results are combined this many at a time, so that a result that grows, such as a list,
 # is copied a logarithmic number of times.
 PARTIALS = declare(cython.const[Size], 16)
+SAMPLED = declare(cython.const[Size], 12)  # values of a key, at most, for the combiner's trial
+
+
+@final
+@cclass
+class Sampler:
+    """Offers `trial` some of a key's values, and passes over as many keys as that answers.
+
+    A value that repeats the one before is left out, since even a mean gets those right.
+    """
+
+    trial: Callable[[Callable[[], list[Any]], bool], int]
+    largest: Size  # of a value
+    values: list[bytes]
+    size: Size
+    wait: Size
+    uniform: Size  # keys that were left with one value
+    codec: Codec
+
+    def __init__(
+        self, trial: Callable[[Callable[[], list[Any]], bool], int], codec: Codec, largest: Size
+    ) -> None:
+        self.trial, self.codec, self.largest, self.values = trial, codec, largest, []
+
+    @cfunc
+    @exceptval(-1)
+    def add(self, record: RecordPtr) -> Done:
+        size: Size = record.value_size
+        if size > self.largest or len(self.values) == SAMPLED:
+            return 0
+        if self.values:
+            last: bytes = self.values[len(self.values) - 1]
+            if len(last) == size and memcmp(cython.cast(Ptr, last), record.value, size) == 0:
+                return 0
+        if len(self.values) < 2 or self.size + size <= min(self.largest, BATCH_BYTES):
+            self.values.append(record.value[:size])
+            self.size += size
+
+    @cfunc
+    @exceptval(-1)
+    def end_key(self) -> Done:
+        if self.wait:
+            self.wait -= 1
+            return 0
+        count: Size = len(self.values)
+        self.uniform += count == 1
+        if count > 1 or (count and self.uniform == 1):
+            self.wait = self.trial(self.copies, count > 1)
+        else:
+            self.wait = self.uniform // 1024  # ever less hope of finding varied ones
+        self.values.clear()
+        self.size = 0
+
+    def copies(self) -> list[Any]:
+        value: bytes
+        return [self.codec.read(cython.cast(Ptr, value)) for value in self.values]
 
 
 @final
@@ -48,6 +106,8 @@ class Folded(Stream):
     stream: Stream
     combiner: Callable[[list[Any]], Any]
     codec: Codec
+    draws: Draws
+    sampler: Sampler  # None if the combiner is not on trial
     last: Flag
     native: Flag  # the combiner is sum, min or max
     adds: Flag
@@ -57,9 +117,16 @@ class Folded(Stream):
     value: Buffer
 
     def __init__(
-        self, stream: Stream, combiner: Callable[[list[Any]], Any], codec: Codec, last: Flag
+        self,
+        stream: Stream,
+        combiner: Callable[[list[Any]], Any],
+        codec: Codec,
+        draws: Draws,
+        sampler: Any,
+        last: Flag,
     ) -> None:
         self.stream, self.combiner, self.codec, self.last = stream, combiner, codec, last
+        self.draws, self.sampler = draws, sampler
         self.adds = combiner is sum
         self.native = self.adds or combiner is min or combiner is max
         self.key, self.value = Buffer(), Buffer()
@@ -147,14 +214,23 @@ class Folded(Stream):
     @exceptval(-1)
     def _fold_objects(self, first: object) -> Done:
         has_original: Flag = self.value.size > 0
+        is_tried: Flag = self.sampler is not None and self._key_goes_on()
+        is_sampled: Flag = is_tried and not self.sampler.wait
+        self.draws.bans += 1
         try:
-            self.codec.write(self.value, self._combine_rest(first))
+            if is_sampled:
+                self.sampler.add(address(self.record))
+            self.codec.write(self.value, self._combine_rest(first, is_sampled))
+            if is_tried:
+                self.sampler.end_key()
         except BaseException as error:
             original: Ptr = self.value.data if has_original else self.key.data
             blame_key(error, first_form(self.key.data, original, self.codec))
+        finally:
+            self.draws.bans -= 1
 
     @cfunc
-    def _combine_rest(self, first: object) -> object:
+    def _combine_rest(self, first: object, is_sampled: Flag) -> object:
         # min and max keep a NaN that comes first and skip any other. Only the last fold can tell.
         if self.native and not (self.adds or self.last) and first != first:
             return first
@@ -169,6 +245,8 @@ class Folded(Stream):
                 batches += 1
                 self._add_partial(partials, self.combiner(batch), batches)
                 batch, size = [], 0
+            if is_sampled:
+                self.sampler.add(self.ahead)
             batch.append(self.codec.read(self.ahead.value))
             size += max(self.ahead.value_size, 64)
             self.ahead = self.stream.next()

@@ -5,6 +5,7 @@ from typing import Any
 
 from cython import NULL, cclass, final
 from cython.cimports.libc.string import memcmp
+from cython.cimports.mapreduce.kernels.draws import Draws
 from cython.cimports.mapreduce.kernels.keys import first_form
 from cython.cimports.mapreduce.kernels.machine import Flag, Size
 from cython.cimports.mapreduce.kernels.mapping import produced
@@ -119,7 +120,9 @@ class ValuesIterator:
         raise RecordError(_NOT_A_RECORD)
 
 
-def reduce_groups(groups: Groups, reducer: Callable[[Any, Any], Any] | None, part: Part) -> None:
+def reduce_groups(
+    groups: Groups, reducer: Callable[[Any, Any], Any] | None, part: Part, draws: Draws
+) -> None:
     """Write what `reducer` yields for each group; with no reducer, the key and its one value."""
     while groups.advance():
         key = None  # a large key or record must be gone before the next is made
@@ -128,8 +131,11 @@ def reduce_groups(groups: Groups, reducer: Callable[[Any, Any], Any] | None, par
             if reducer is None:
                 part.write((key, groups.take_value()))
             else:
+                draws.key, draws.key_size, draws.count = groups.group.data, groups.group.size, 0
                 for output in produced(reducer(key, groups.values()), "reducer"):
                     part.write(output)
                     del output
         except BaseException as error:
             blame_key(error, key)
+        finally:
+            draws.key = NULL

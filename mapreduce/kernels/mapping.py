@@ -6,6 +6,7 @@ from typing import Any
 
 import cython
 from cython import cast, cfunc, inline
+from cython.cimports.mapreduce.kernels.draws import Draws
 from cython.cimports.mapreduce.kernels.emit import Emitter
 from cython.cimports.mapreduce.kernels.machine import Done, Size
 from cython.cimports.mapreduce.kernels.parts import Part
@@ -24,6 +25,7 @@ def map_pairs(batch: Any, mapper: Callable[[Any], Any] | None, emitter: Emitter)
     index: Size
     records: list[Any] = batch.records
     for index, record in enumerate(records):
+        emitter.draws.index, emitter.draws.count = index, 0
         try:
             if mapper is None:
                 _emit_pair(emitter, record)
@@ -39,6 +41,7 @@ def map_keys(batch: Any, keys: Callable[[Any], Any], emitter: Emitter) -> None:
     index: Size
     records: list[Any] = batch.records
     for index, record in enumerate(records):
+        emitter.draws.index, emitter.draws.count = index, 0
         try:
             given = keys(record)
             if type(given) is list or (type(given) is not str and isinstance(given, _SEVERAL)):
@@ -50,11 +53,12 @@ def map_keys(batch: Any, keys: Callable[[Any], Any], emitter: Emitter) -> None:
             blame_record(error, batch.place(index), record)
 
 
-def map_records(batch: Any, mapper: Callable[[Any], Any] | None, part: Part) -> None:
+def map_records(batch: Any, mapper: Callable[[Any], Any] | None, part: Part, draws: Draws) -> None:
     """Write whatever `mapper` yields to the output; with no mapper, the records themselves."""
     index: Size
     records: list[Any] = batch.records
     for index, record in enumerate(records):
+        draws.index, draws.count = index, 0
         try:
             if mapper is None:
                 part.write(record)

@@ -6,12 +6,13 @@ edge record    | size of targets: u32 | targets, as keys | exact: u8 | edges, as
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
-from types import GeneratorType
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 import cython
 from cython import NULL, address, cclass, cfunc, declare, exceptval, final
 from cython.cimports.libc.string import memcpy
+from cython.cimports.mapreduce.kernels.draws import Draws
 from cython.cimports.mapreduce.kernels.emit import Emitter
 from cython.cimports.mapreduce.kernels.groups import Groups
 from cython.cimports.mapreduce.kernels.keys import first_form, write_key
@@ -129,6 +130,7 @@ class Vertex:
     targets: Ptr  # NULL if there are no edges
     targets_size: u32
     decoded_edges: object
+    given_edges: object  # a copy of those, to tell whether `compute` has changed them
     codec: Codec
     emitter: Emitter
 
@@ -139,6 +141,7 @@ class Vertex:
     def edges(self) -> Any:
         if self.decoded_edges is None:
             self.decoded_edges = self._read_edges() if self.targets else []
+            self.given_edges = _copied(self.decoded_edges)
         return self.decoded_edges
 
     def send(self, key: object, message: object) -> None:
@@ -161,11 +164,36 @@ class Vertex:
 
     @cfunc
     @exceptval(-1)
+    def _check_edges(self) -> Done:
+        edges = self.decoded_edges
+        if (edges if type(edges) in (list, dict) else _copied(edges)) != self.given_edges:
+            raise RecordError(
+                "vertex.edges cannot be changed; work on a copy, or keep the edges that change "
+                "in vertex.value and use vertex.send"
+            )
+
+    @cfunc
+    @exceptval(-1)
     def _set_edges(self, record: RecordPtr) -> Done:
-        self.decoded_edges, self.targets, self.targets_size = None, NULL, 0
+        self.decoded_edges = self.given_edges = None
+        self.targets, self.targets_size = NULL, 0
         if record:
             memcpy(address(self.targets_size), record.value, 4)
             self.targets = record.value + 4
+
+
+@cfunc
+def _copied(edges: Any) -> object:
+    return list(edges) if isinstance(edges, list) else dict(edges)
+
+
+@cfunc
+@exceptval(-1)
+def _check_ran(returned: object) -> Done:
+    if type(returned) is GeneratorType:
+        raise RecordError("compute must not yield; call vertex.send or vertex.send_all")
+    if type(returned) is CoroutineType or type(returned) is AsyncGeneratorType:
+        raise RecordError("compute must not be async; call asyncio.run in a plain function")
 
 
 @final
@@ -176,6 +204,7 @@ class Superstep:
     compute: Callable[[Any, Any], object]
     default: Buffer  # the encoded value of a vertex that a message creates; empty if none may
     vertex: Vertex
+    draws: Draws
     mail: Groups
     sleepers: Finder
     edges: Finder
@@ -199,7 +228,8 @@ class Superstep:
         self.vertex, self.largest_state = Vertex(), largest_state
         self.vertex.superstep, self.vertex.totals = number, totals
         self.vertex.emitter, self.vertex.codec = emitter, emitter.codec
-        self.vertex.may_create = bool(default)
+        self.vertex.may_create, self.draws = bool(default), emitter.draws
+        self.draws.begin_superstep(number)
         for value in default:
             emitter.codec.write(self.default, value)
 
@@ -273,9 +303,12 @@ class Superstep:
         vertex.key = first_form(state.key, state.value, vertex.codec)
         vertex.value, vertex.halted = vertex.codec.read(state.value), False
         vertex._set_edges(self.edges.find(state))
+        self.draws.key, self.draws.key_size, self.draws.count = state.key, state.key_size, 0
         try:
-            if type(self.compute(vertex, messages)) is GeneratorType:
-                raise RecordError("compute must not yield; call vertex.send or vertex.send_all")
+            if (returned := self.compute(vertex, messages)) is not None:
+                _check_ran(returned)
+            if vertex.decoded_edges is not None:
+                vertex._check_edges()
             _start_state(self.state, state.value)
             _end_state(self.state, vertex.codec, vertex.value, vertex.halted)
             if self.state.size > self.largest_state:
@@ -286,6 +319,7 @@ class Superstep:
             blame_key(error, vertex.key)
         finally:
             vertex._set_edges(NULL)  # their bytes may go before the vertex object does
+            self.draws.key = NULL
         self.computed += 1
         self.awake += not vertex.halted
 
