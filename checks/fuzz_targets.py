@@ -30,7 +30,7 @@ from mapreduce.kernels.forms import Form, WordTsv
 from mapreduce.kernels.parts import Part
 from mapreduce.kernels.words import WordCounter
 from mapreduce.shuffle.ranges import choose_ranges
-from mapreduce.workers.classes import ClassTable
+from mapreduce.workers.shipping.tokens import TokenTable
 
 _PADDING = 16  # after a block's records
 _EDGE_BYTES = [bytes([byte]) for byte in b"\0\1\2\x08\t\n\r\x0e\x1b\x1c !a\x7f\x80\xc2\xe2\xff"]
@@ -45,7 +45,7 @@ def tokeniser(random: Random, folder: Path) -> None:
 def _tokenise_any_bytes(random: Random) -> None:
     windows, lines = [_noise(random) for _ in range(random.randrange(4))], random.random() < 0.3
     chunks: list[bytes] = []
-    form = WordTsv(ClassTable(True).codec())
+    form = WordTsv(TokenTable(True).codec())
     part = Part(form, 4096, lambda chunk, _: chunks.append(bytes(chunk)), None)
     counter = WordCounter(1 << random.randrange(9, 18), part, None, lines)
     for window in windows:
@@ -92,7 +92,7 @@ def keys(random: Random, _folder: Path) -> None:
 
 def _store_values(values: list[Any]) -> None:
     """Keys are also kept as values, in the chunks of a result, which have no padding."""
-    form, found = Form(ClassTable(True).codec()), list[Any]()
+    form, found = Form(TokenTable(True).codec()), list[Any]()
     part = Part(form, 64, lambda chunk, _: found.extend(form.read(_fenced(bytes(chunk)))), None)
     for value in values:
         part.write(value)

@@ -1,4 +1,4 @@
-"""Real Dask and S3 servers for the tests, all on 127.0.0.1."""
+"""Real Dask, S3 and Jupyter servers for the tests, all on 127.0.0.1."""
 
 import json
 import os
@@ -7,9 +7,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from unittest import mock
 
 from support import ROOT
+lazy from jupyter_client import KernelManager
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 SECRET = "dummy-secret-of-the-tests"
@@ -127,3 +129,27 @@ class Dask:
     def close(self):
         for process in self.processes:
             process.kill()
+
+
+@contextmanager
+def notebook(folder):
+    """Yield a function that runs a cell, and returns its result or error, if it shows one."""
+
+    def cell(code):
+        messages = []
+        client.execute_interactive(code, output_hook=messages.append, timeout=120)
+        shown = (one for one in messages if one["msg_type"] in ("execute_result", "error"))
+        return next((message["content"] for message in shown), None)
+
+    places = dict.fromkeys(["IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR"], str(folder))
+    with mock.patch.dict(os.environ, places):
+        manager = KernelManager(ip="127.0.0.1")
+        manager.start_kernel(cwd=folder)
+    client = manager.client()
+    try:
+        client.start_channels()
+        client.wait_for_ready(timeout=60)
+        yield cell
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)

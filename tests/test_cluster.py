@@ -369,8 +369,9 @@ def test_a_cluster_that_is_empty_or_falls_apart(s3_server, text, tmp_path, monke
         with pytest.raises(mr.Error, match=f"no workers; start .*dask worker {dask.address}"):
             mr.wordcount(text, cluster=dask.address)
         address = dask.add_worker().said(WORKER_AT)
+        worker = dask.processes[-1].popen.pid
         with pytest.raises(mr.Error, match=f"workers kept dying on records 1 to 1.*{address}"):
-            mr.run(mr.items([1]), lambda _: os.kill(os.getppid(), 9), cluster=dask.address)
+            mr.run(mr.items([1]), lambda _: os.kill(worker, 9), cluster=dask.address)
         dask.add_worker().said(WORKER_AT)
         scheduler = dask.processes[0].popen.pid
         with pytest.raises(mr.Error, match="lost touch with the Dask cluster"):

@@ -202,7 +202,7 @@ def test_items_are_read_lazily():
     numbers = count()
     source = mr.items(numbers)
     assert next(numbers) == 0
-    assert "ZeroDivision" in failure(mr.run, source, lambda n: [1 / (n - 9)], workers=2)
+    assert "ZeroDivision" in failure(mr.run, source, lambda n: [1 / max(9 - n, 0)], workers=2)
     assert next(numbers) < 1000
 
 
@@ -283,7 +283,7 @@ def test_exceptions_that_do_not_unpickle():
         ({"reducer": lambda key, values: [sum(values), len(list(values))]}, "has been read"),
         ({"reducer": lambda key, values: [values[0]]}, "list(values)"),
         ({"reducer": lambda key, values: [(key, values)]}, "list(values)"),
-        ({"reducer": lambda key, values: [threading.Lock()]}, "cannot be pickled"),
+        ({"reducer": lambda key, values: [count()]}, "cannot be pickled"),
         ({"reducer": "sum"}, "reducer must be a function"),
         ({"sort_values": True}, "there is none"),
         ({"worker": 2}, "no setting is named worker"),
@@ -309,9 +309,9 @@ def test_misplaced_arguments(numbers):
 
 
 def test_an_unpicklable_function_fails_even_with_no_input():
-    lock = threading.Lock()
-    message = failure(run, [], lambda _: [lock], workers=1)
-    assert "cannot be pickled" in message
+    numbers = count()
+    message = failure(run, [], lambda _: [numbers], workers=1)
+    assert "the variable numbers" in message and "cannot be pickled" in message
     assert "setup" in message
 
 

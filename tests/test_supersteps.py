@@ -8,8 +8,6 @@ from random import Random
 from types import SimpleNamespace
 from unittest import mock
 
-import cloudpickle
-import faults
 import pytest
 from faults import disk, is_first_time
 from hypothesis import given
@@ -18,9 +16,6 @@ from support import tiny_buffers
 
 import mapreduce as mr
 from mapreduce.jobs.supersteps import Supersteps
-from mapreduce.workers.pool import stop_warm
-
-cloudpickle.register_pickle_by_value(faults)
 
 
 def model(graph, compute, combiner=None, max_steps=None, until=None, default=None):
@@ -310,9 +305,6 @@ def test_a_worker_killed_outside_the_rounds_changes_nothing(tmp_path, step):
         vertex.value += sum(shares)
         vertex.send_all(vertex.value)
 
-    try:
-        with tiny_buffers():
-            found = supersteps(RING, compute, max_steps=2, workers=1, setup=die_after_the_step)
-    finally:
-        stop_warm()
+    with tiny_buffers():
+        found = supersteps(RING, compute, max_steps=2, workers=1, setup=die_after_the_step)
     assert (list(found), found.stats["retries"]) == (model(RING, compute, max_steps=2)[0], 1)

@@ -4,6 +4,7 @@ import os
 from textwrap import dedent
 
 import pytest
+from servers import notebook
 from support import ROOT, run_python
 
 PRELUDE = """\
@@ -107,7 +108,7 @@ def test_output_does_not_depend_on_the_hash_seed(write, python):
     assert python("job.py", PYTHONHASHSEED="1") == python("job.py", PYTHONHASHSEED="2")
 
 
-def test_warm_workers_get_new_functions_globals_and_classes(script):
+def test_each_job_gets_new_functions_globals_and_classes(script):
     assert script("""
         import os
         class Scale:
@@ -124,10 +125,10 @@ def test_warm_workers_get_new_functions_globals_and_classes(script):
         def step(number): return -number
         show()
         print(len(workers))
-    """) == ["10", "11", "21", "-10", "1"]
+    """) == ["10", "11", "21", "-10", "4"]
 
 
-def test_warm_workers_follow_the_folder_and_the_environment(script):
+def test_workers_follow_the_folder_and_the_environment(script):
     assert script("""
         import os
         def place(_): return os.path.basename(os.getcwd()) == "new", os.environ.get("MODE")
@@ -140,14 +141,14 @@ def test_warm_workers_follow_the_folder_and_the_environment(script):
 def test_a_job_leaves_no_folder_or_environment_to_the_next(script):
     assert script("""
         import os
-        def stray(_): os.environ["MODE"] = "on"; os.chdir("/"); return os.getpid()
-        def place(_): return os.getcwd(), os.environ.get("MODE"), os.getpid()
-        (worker,) = each(stray)
-        print(each(place) == [(os.getcwd(), None, worker)])
+        def stray(_): os.environ["MODE"] = "on"; os.chdir("/"); return os.getppid()
+        def place(_): return os.getcwd(), os.environ.get("MODE"), os.getppid()
+        (server,) = each(stray)
+        print(each(place) == [(os.getcwd(), None, server)])
     """) == ["True"]
 
 
-def test_warm_workers_stay_in_a_folder_that_is_renamed(script):
+def test_workers_stay_in_a_folder_that_is_renamed(script):
     assert script("""
         import os
         def place(_): return os.path.basename(os.getcwd())
@@ -295,7 +296,7 @@ def test_so_do_globals_of_modules_imported_inside_functions(write, script):
     """) == ["2 -2", "3 -3"]
 
 
-def test_warm_workers_reload_edited_modules(write, script):
+def test_workers_reload_edited_modules(write, script):
     write("tools/inner.py", "def word(): return 'old'")
     write("helper.py", "from tools import inner\ndef step(_): return inner.word()")
     assert script("""
@@ -374,6 +375,127 @@ def test_a_scripts_classes_as_items_values_and_results(script):
     """) == ["True True", "40", "1521", "True", "[{'inner': 1}]"]
 
 
+def test_a_series_in_a_modules_global(write, script):
+    write("helper.py", "PRICES = None\ndef price(n): return int(PRICES[n])")
+    found = script(
+        "import helper, pandas; helper.PRICES = pandas.Series([7]); print(each(helper.price))"
+    )
+    assert found == ["[7]"]
+
+
+def test_nothing_of_one_job_is_left_for_the_next(write, script):
+    write(
+        "helper.py",
+        """
+        import functools, pathlib
+        @functools.cache
+        def words(): return pathlib.Path("words").read_text()
+        """,
+    )
+    assert script("""
+        import decimal, helper, json, pathlib
+        def spoil():
+            decimal.getcontext().prec = 2
+            json.dumps = None
+        def state(_): return str(decimal.Decimal(1) / 8), json.dumps(1), helper.words()
+        for text in "old", "new":
+            pathlib.Path("words").write_text(text)
+            helper.words.cache_clear()
+            mr.run(mr.items([0]), lambda _: [helper.words()], setup=spoil, workers=1)
+            print(*each(state)[0])
+    """) == ["0.125 1 old", "0.125 1 new"]
+
+
+@pytest.mark.parametrize(
+    "imported", ["from random import random", "from numpy.random import random_sample as random"]
+)
+def test_each_worker_draws_its_own_numbers(script, imported):
+    assert script(f"""
+        {imported}
+        drawn = []
+        for _ in range(2):
+            drawn += mr.run(mr.items(range(2000)), lambda _: [random()], workers=2)
+        print(len(set(drawn)))
+    """) == ["4000"]
+
+
+WRITERS = {
+    "open(name, 'w')": "open(name).read()",
+    "gzip.open(name, 'wt')": "gzip.open(name, 'rt').read()",
+    "io.TextIOWrapper(io.BufferedWriter(bz2.open(name, 'wb')))": "bz2.open(name, 'rt').read()",
+}
+
+
+@pytest.mark.parametrize(("writer", "reader"), WRITERS.items())
+def test_files_that_workers_leave_open_are_whole_when_the_job_returns(script, writer, reader):
+    assert script(f"""
+        import atexit, bz2, functools, glob, gzip, io, os
+        @functools.cache
+        def log():
+            name = f"log-{{os.getpid()}}"
+            atexit.register(lambda: log().write("end\\n"))
+            return {writer}
+        mr.run(mr.items(range(1000)), lambda n: print(n, file=log()), workers=2)
+        lines = "".join({reader} for name in glob.glob("log-*")).split()
+        print(len(set(lines)), lines.count("end"))
+    """) == ["1001 2"]
+
+
+def test_an_archive_that_a_worker_leaves_open_is_finished(script):
+    assert script("""
+        import functools, zipfile
+        archive = functools.cache(lambda: zipfile.ZipFile("all.zip", "w"))
+        each(lambda name: archive().writestr(name, "text"), "ab")
+        print(*zipfile.ZipFile("all.zip").namelist())
+    """) == ["a b"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is full")
+def test_a_file_that_cannot_be_flushed_fails_the_job(script, tmp_path):
+    (failure,) = script("""
+        import functools
+        log = functools.cache(lambda: open("/dev/full", "w"))
+        try:
+            mr.run(mr.items([1]), lambda n: print(n, file=log()), output="out")
+        except mr.Error as error:
+            print(error)
+    """)
+    assert "/dev/full" in failure and "No space" in failure
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_workers_threads_finish_or_fail_the_job(script):
+    found = script("""
+        import os, threading, time
+        def start(work): threading.Thread(target=work, name="pump").start()
+        def impatient(_):
+            import gc
+            timers = (one for one in gc.get_objects() if type(one) is threading.Timer)
+            next(timers).interval = 0
+            start(threading.Event().wait)
+        each(lambda _: start(lambda: (time.sleep(0.1), os.mkdir("late"))))
+        print(os.path.exists("late"))
+        try:
+            each(impatient)
+        except mr.Error as error:
+            print(error)
+    """)
+    assert found[0] == "True" and "the thread pump still runs" in found[1]
+
+
+def test_records_keep_the_identity_of_sentinels_and_functions(script):
+    assert script("""
+        import sqlite3
+        GAP, DATABASE = sentinel("GAP"), None
+        def named(_): return DATABASE
+        first = mr.run(mr.items([0]), lambda _: [(GAP, named)], workers=1)
+        print(list(mr.run(first, workers=1)) == [(GAP, named)])
+        # What made the records is no part of them.
+        plain, DATABASE = mr.run(mr.items([0]), named), sqlite3.connect(":memory:")
+        print(list(mr.run(plain, workers=1)))
+    """) == ["True", "[]"]
+
+
 def test_an_uncaught_error_is_mostly_the_users_traceback(write, tmp_path):
     write("job.py", PRELUDE + "each(lambda number: 1 / number)")
     report = run_python(tmp_path / "job.py").stderr.decode()
@@ -381,32 +503,13 @@ def test_an_uncaught_error_is_mostly_the_users_traceback(write, tmp_path):
     assert report.endswith("ZeroDivisionError: division by zero\n")
 
 
-def test_a_jupyter_kernel(tmp_path, monkeypatch):
-    from jupyter_client import KernelManager
-
-    for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR"):
-        monkeypatch.setenv(name, str(tmp_path))
-    manager = KernelManager(ip="127.0.0.1")
-    manager.start_kernel(cwd=tmp_path)
-    client = manager.client()
-
-    def cell(code):
-        messages = []
-        client.execute_interactive(code, output_hook=messages.append, timeout=60)
-        return next((m["content"] for m in messages if m["msg_type"] in shown), None)
-
-    shown = ("execute_result", "error")
-    try:
-        client.start_channels()
-        client.wait_for_ready(timeout=60)
+def test_a_jupyter_kernel(tmp_path):
+    with notebook(tmp_path) as cell:
         cell(PRELUDE + "def step(number): return number + 1")
         assert cell("each(step)")["data"]["text/plain"] == "[1]"
         cell("def step(number):\n    return 1 / number")
         assert "return 1 / number" in cell("each(step)")["evalue"]
         assert "<code>x</code>" in cell("mr.run(mr.items('x'), workers=1)")["data"]["text/html"]
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
 
 
 def test_users_jobs_type_check(write, tmp_path):

@@ -7,8 +7,6 @@ import sys
 from collections import Counter
 from subprocess import PIPE
 
-import cloudpickle
-import faults
 import psutil
 import pytest
 from faults import PREVIOUS, is_first_time, script
@@ -16,10 +14,9 @@ from support import MR, as_tsv, count_words, ranked, run_python, tiny_buffers
 
 import mapreduce as mr
 from checks import watching
+from mapreduce.workers import fork_server
 from mapreduce.workers.channel import Channel
-from mapreduce.workers.pool import stop_warm
 
-cloudpickle.register_pickle_by_value(faults)
 LINES = [f"w{number % 7} w{number % 101} n{number}" for number in range(400)]
 TEXT = "".join(f"{line}\n" for line in LINES)
 
@@ -36,8 +33,9 @@ def die_once(mark):
 
 
 def workers():
-    commands = {child: child.as_dict(["cmdline"]) for child in psutil.Process().children()}
-    return [child for child in commands if "mapreduce.workers.serve" in str(commands[child])]
+    """Return the fork server and its workers."""
+    children = psutil.Process().children(recursive=True)
+    return [child for child in children if "fork_server" in str(child.as_dict(["cmdline"]))]
 
 
 @pytest.mark.parametrize("phase", ["setup", "map", "combine", "reduce"])
@@ -74,11 +72,24 @@ def test_a_death_in_any_phase_changes_nothing(source, tmp_path, phase):
 
 def test_a_worker_killed_before_it_has_started(source, tmp_path, monkeypatch):
     python = tmp_path / "python"
-    python.write_text(f'#!/bin/sh\nmkdir "$0.ran" && kill -9 $$\nexec "{sys.executable}" "$@"\n')
+    die_when_asked = 'mkdir "$0.ran" && head -c1 <&$3 >/dev/null && kill -9 $$'
+    python.write_text(f'#!/bin/bash\n{die_when_asked}\nexec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(python))
     ballast = bytes(4 << 20)  # more than a pipe holds
     result = mr.count(source, lambda line: line.split() if ballast else None, workers=1)
+    assert (list(result), result.stats["retries"]) == (count_words(TEXT), 1)
+
+
+def test_the_death_of_the_fork_server_costs_nothing(source, tmp_path):
+    def keys(line):
+        if is_first_time(tmp_path / "mark"):
+            os.kill(os.getppid(), signal.SIGKILL)
+        elif line.endswith("n250"):
+            die_once(tmp_path / "second mark")
+        return line.split()
+
+    result = mr.count(source, keys, workers=1)
     assert (list(result), result.stats["retries"]) == (count_words(TEXT), 1)
 
 
@@ -176,8 +187,9 @@ def test_word_count_of_a_pipe_survives_losing_every_worker(tmp_path):
 def test_workers_that_die_while_idle_cost_nothing(tmp_path):
     def until(_totals):
         for worker in workers():
-            worker.kill()
-            os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+            if worker.ppid() != os.getpid():
+                worker.kill()
+                watching.wait_until(lambda: worker.status() == "zombie", "its end")  # noqa: B023
 
     def compute(vertex, _messages):
         vertex.value += 1
@@ -218,7 +230,7 @@ def test_a_failed_job_leaves_nothing_though_its_exception_is_kept(
     def reducer(word, _values):
         return [1 // (word != "w50")]
 
-    stop_warm()
+    fork_server.release()
     descriptors = psutil.Process().num_fds()
     with tiny_buffers(), pytest.raises(mr.Error, match="ZeroDivisionError") as kept:
         mr.run(
@@ -235,11 +247,11 @@ def test_a_failed_job_leaves_nothing_though_its_exception_is_kept(
     assert psutil.Process().num_fds() <= descriptors
 
 
-def test_a_job_started_by_a_short_lived_thread_leaves_workers_that_live_on(tmp_path):
+def test_a_job_started_by_a_short_lived_thread_leaves_a_fork_server_that_lives_on(tmp_path):
     _, *arguments = script("""
         import threading
         def pids():
-            found.append(list(mr.run(mr.items([1]), lambda _: [os.getpid()], workers=1)))
+            found.append(list(mr.run(mr.items([1]), lambda _: [os.getppid()], workers=1)))
         found = []
         thread = threading.Thread(target=pids)
         thread.start()
@@ -254,8 +266,8 @@ def test_a_job_started_by_a_short_lived_thread_leaves_workers_that_live_on(tmp_p
 def test_a_long_answer_and_many_reports_do_not_block_each_other(tmp_path):
     _, *arguments = script("""
         from types import SimpleNamespace
-        from mapreduce.workers.classes import ClassTable
-        from mapreduce.workers.parcel import Sender
+        from mapreduce.workers.shipping.tokens import TokenTable
+        from mapreduce.workers.shipping.job import JobSerializer
         from mapreduce.workers.pool import Pool
 
         def work(task, link, codec):
@@ -264,7 +276,7 @@ def test_a_long_answer_and_many_reports_do_not_block_each_other(tmp_path):
                 link.advance(1)
             return len(answer())
 
-        pool = Pool(Sender(work, ClassTable(True), True), 1, False)
+        pool = Pool(JobSerializer(work, TokenTable(True), True), 1, False)
         pool.submit(SimpleNamespace(task=0, advance=int, more=lambda: bytes(4 << 20)))
         while not (ended := pool.wait(1)):
             pass

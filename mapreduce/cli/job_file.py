@@ -2,10 +2,11 @@
 
 import gc
 import os
-import runpy
 import sys
 from contextlib import redirect_stdout
 from functools import reduce
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
 from typing import Any
 
 from mapreduce.blame import blame
@@ -22,9 +23,12 @@ def load(path: str) -> dict[str, Any]:
         raise Error(f"cannot read the job {path}: no such file")
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
     gc.enable()
+    module = sys.modules["__job__"] = ModuleType("__job__")
+    module.__file__, names = path, vars(module)
     try:
         with redirect_stdout(sys.stderr):  # stdout is for the job's output
-            names = runpy.run_path(path, run_name="__job__")
+            loader = SourceFileLoader("__job__", path)
+            exec(loader.source_to_code(loader.get_data(path), path), names)
     except BaseException as error:
         blame(error, path)
     for wrong, right in _MISNAMED.items():

@@ -110,6 +110,7 @@ class Driver:
         for ticket, receipt in schedule(tickets, session.executor, self.ledger, session.progress):
             early[ticket.task.number] = receipt
             self.censuses += receipt.censuses
+            session.tokens.used |= receipt.tokens
             self._free_spools(ticket.task.source)
             # Adding floats in task order gives the same sums however the tasks raced.
             while due := early.pop(len(values), None):

@@ -24,8 +24,9 @@ from mapreduce.storage import claims
 from mapreduce.storage.local import reserve_standard_streams
 from mapreduce.storage.scratch import Scratch
 from mapreduce.storage.store import is_url, shown
+from mapreduce.workers.shipping.tokens import definition_of
 lazy from mapreduce.engine import report
-lazy from mapreduce.workers.pool import stop_warm
+lazy from mapreduce.workers import fork_server
 
 
 class Outcome(NamedTuple):
@@ -33,7 +34,7 @@ class Outcome(NamedTuple):
 
     pieces: list[Piece]
     forms: Forms
-    classes: list[type]
+    definitions: list[object]  # the classes and functions that the records refer to
     scratch: Scratch
     stats: dict[str, Any]
 
@@ -60,6 +61,7 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
             if target:  # the runs make room for the output
                 session.keep_only({piece.path for piece in chain(*chain(*outputs))})
                 written = driver.write(outputs, target)
+            session.executor.finish()
         finally:
             interrupts.hold()
         interrupts.check()
@@ -70,7 +72,8 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
         session.progress.close()
         pieces = [piece for output in outputs for piece in output[0]]
         stats = ledger.stats(session.budget, sum(piece.records for piece in pieces), written)
-        outcome = Outcome(pieces, job.forms, list(session.classes.tokens), session.scratch, stats)
+        definitions = list(map(definition_of, session.tokens.used))
+        outcome = Outcome(pieces, job.forms, definitions, session.scratch, stats)
         for skips in ledger.skips.values():
             skips.announce()
         _describe(stats_file, lambda: _as_json(stats))
@@ -83,9 +86,9 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
 
 
 def _stop_workers_on_failure(failure: type[BaseException] | None, *_: object) -> None:
-    """Only a job that succeeds leaves its workers warm."""
+    """Only a job that succeeds leaves the fork server running."""
     if failure:
-        stop_warm()
+        fork_server.release()
 
 
 def _open_targets(

@@ -12,19 +12,20 @@ from mapreduce.engine.progress import Progress
 from mapreduce.engine.settings import Options
 from mapreduce.engine.task import Work
 from mapreduce.errors import require
-from mapreduce.inputs.plans import Plan, Planning
+from mapreduce.inputs.plans import ItemsPlan, Plan, Planning
 from mapreduce.inputs.sources import Source
 from mapreduce.outputs.targets import Target
 from mapreduce.shuffle.blocks import BlockFile
 from mapreduce.sizes import MIB
+from mapreduce.storage.local import attempting
 from mapreduce.storage.scratch import Scratch
 from mapreduce.storage.store import InputFile, is_url
-from mapreduce.workers.classes import ClassTable
 from mapreduce.workers.executor import Executor, InProcess
-lazy from mapreduce.workers import preflight
-lazy from mapreduce.workers.cluster import Cluster, OnCluster, own_modules_by_value
-lazy from mapreduce.workers.parcel import Sender
+from mapreduce.workers.shipping.tokens import TokenTable
+lazy from mapreduce.workers import fork_server, preflight
+lazy from mapreduce.workers.cluster import Cluster, OnCluster
 lazy from mapreduce.workers.pool import Pool
+lazy from mapreduce.workers.shipping.job import JobSerializer
 
 _SLOW_TO_FREE = 64 * MIB
 _REMOTE_LIBRARIES = 96 * MIB  # a storage client, with what it reads ahead and has yet to upload
@@ -44,9 +45,10 @@ class Session:
         undo: ExitStack,
     ) -> None:
         self.job, self.plans, self.ledger, self._options = job, plans, ledger, options
-        self.classes = ClassTable(True, chain.from_iterable(s._classes() for s in sources))
+        self.tokens = TokenTable(True, chain.from_iterable(s._definitions() for s in sources))
         self._input_cost = sum(plan.cost for plan in plans)
-        self._has_user_code = bool(job.has_user_code or options.setup or self.classes.tokens)
+        has_objects = self.tokens.tokens or any(isinstance(plan, ItemsPlan) for plan in plans)
+        self._has_user_code = bool(job.has_user_code or options.setup or has_objects)
         self.scratch = Scratch(options.scratch)
         undo.push(lambda failure, *_: self.scratch.close() if failure else None)
         self._reads_urls = any(is_url(file.path) for file in self._files())
@@ -78,10 +80,13 @@ class Session:
         self.budget = budget.divide(options.memory, options.workers, self._libraries(copies=2))
         if options.workers == 0 or self._is_small():
             self.budget, self.worker_count = self.budget._replace(workers=1), 0
-            return InProcess(self._work(), self.classes.codec())
+            return InProcess(self._work(), self.tokens)
         self.worker_count = self.budget.workers
-        sender = Sender(self._work(), self.classes, self._has_user_code)
-        return Pool(sender, self.budget.workers, prints_to_stderr=options.output == "-")
+        if self._has_user_code:
+            with attempting("start", "a worker"):
+                fork_server.current()  # it starts while the job is being pickled
+        serializer = JobSerializer(self._work(), self.tokens, self._has_user_code)
+        return Pool(serializer, self.budget.workers, prints_to_stderr=options.output == "-")
 
     def _join_cluster(self, target: Target | None, undo: ExitStack) -> Executor:
         require("distributed", "cluster")
@@ -90,15 +95,13 @@ class Session:
         self.worker_count = options.workers or cluster.threads
         one_task = budget.divide(cluster.task_memory(options.memory), 1, self._libraries(copies=1))
         self.budget = one_task._replace(workers=self.worker_count)
-        if self._has_user_code or any(plan.size is None for plan in self.plans):
-            undo.enter_context(own_modules_by_value())
-        sender = Sender(self._work(), self.classes, self._has_user_code)
+        serializer = JobSerializer(self._work(), self.tokens, self._has_user_code)
         parts = None
         if target is not None and target.has_parts:
             parts = target.claim.path if target.claim else options.output
         token = preflight.write_token(self.scratch.path)
         places = preflight.Places(preflight.sample(self._files()), token, parts)
-        return OnCluster(cluster, sender, places, options.workers)
+        return OnCluster(cluster, serializer, places, options.workers)
 
     def _libraries(self, copies: int) -> int:
         """Return the memory of what each worker loads. Two copies pay for the driver's too."""
@@ -136,7 +139,7 @@ class Session:
         return Planning(
             sizes,
             self.job.cuts,
-            self.classes.codec(),
+            self.tokens.codec(),
             lambda: BlockFile(folder, compress=False),
             largest_spool=sizes.task // 8 if self.job.needs_order else sizes.piece,
             may_spool_files=self.executor.is_local,

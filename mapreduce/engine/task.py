@@ -21,13 +21,13 @@ from mapreduce.kernels.fold import Sampler
 from mapreduce.kernels.forms import Form
 from mapreduce.kernels.parts import Part
 from mapreduce.kernels.records import Stream
-from mapreduce.kernels.values import Codec
 from mapreduce.shuffle.blocks import BlockFile
 from mapreduce.shuffle.pieces import Piece, PieceWriter
 from mapreduce.shuffle.ranges import KeyRange
 from mapreduce.shuffle.runs import Run, write_run
 from mapreduce.sizes import KIB
 from mapreduce.workers.executor import Link, worker_name
+from mapreduce.workers.shipping.tokens import TokenTable
 lazy from mapreduce.kernels.census import Census
 lazy from mapreduce.kernels.heaviest import Heaviest
 
@@ -71,6 +71,7 @@ class Receipt(NamedTuple):
     skips: Skips
     heaviest: list[tuple[int, int, bytes]]  # the bytes, records and key of the largest groups
     censuses: list[Any]
+    tokens: set[str]  # of the definitions that its records refer to
 
 
 Output = tuple[list[Piece], ...]  # a task's records, in each of the job's forms
@@ -93,11 +94,11 @@ class Work:
         self.setup, self.weighs_keys = setup, weighs_keys
         self.seed, self.trial = seed, Trial()
 
-    def __call__(self, task: Task, link: Link, codec: Codec) -> Receipt:
+    def __call__(self, task: Task, link: Link, table: TokenTable) -> Receipt:
         self.set_up()
         began = time.perf_counter()
         with ExitStack() as files:
-            bench = Bench(self, task, link, codec, files)
+            bench = Bench(self, task, link, table, files)
             try:
                 with context.entered(bench.context):
                     value = getattr(self.job, task.step)(bench, task.source)
@@ -118,8 +119,10 @@ class Work:
 class Bench:
     """What a step works with: its input, a collector, a merge and an output, within the budget."""
 
-    def __init__(self, work: Work, task: Task, link: Link, codec: Codec, files: ExitStack) -> None:
-        self.task, self.codec, self.budget = task, codec, work.budget
+    def __init__(
+        self, work: Work, task: Task, link: Link, table: TokenTable, files: ExitStack
+    ) -> None:
+        self.task, self.codec, self.budget, self._table = task, table.codec(), work.budget, table
         if task.shares_memory:
             self.budget = work.budget._replace(working=work.budget.working - work.budget.unpacking)
         self.draws = Draws(work.seed)
@@ -130,7 +133,7 @@ class Bench:
         self._heaviest: list[Any] = []
         self._censuses: list[Any] = []
         cuts: Cuts | None = work.job.cuts
-        self.reading = Reading(work.budget, cuts, codec, self._pulse.advance)
+        self.reading = Reading(work.budget, cuts, self.codec, self._pulse.advance)
 
     def segments(self, stretch: Stretch) -> Iterator[Segment]:
         """Yield the segments. Those of an open stretch are asked for a handful ahead."""
@@ -216,6 +219,7 @@ class Bench:
             self.reading.skips,
             [group for stream in self._heaviest for group in stream.groups],
             [census.result() for census in self._censuses],
+            self._table.used,
         )
 
 

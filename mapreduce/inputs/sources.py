@@ -38,8 +38,8 @@ class Source[T]:
     def _plan(self, takes_text: bool) -> Plan:
         raise NotImplementedError
 
-    def _classes(self) -> Iterable[type]:
-        """Return the classes that stored records refer to, which workers will need."""
+    def _definitions(self) -> Iterable[object]:
+        """Return the classes and functions that stored records refer to, for the workers."""
         return ()
 
 

@@ -14,7 +14,7 @@ from mapreduce.inputs.plans import Plan, StoredPlan
 from mapreduce.inputs.sources import Source
 from mapreduce.jobs.map_only import MapOnly
 from mapreduce.shuffle.pieces import chunks_of
-from mapreduce.workers.classes import ClassTable
+from mapreduce.workers.shipping.tokens import TokenTable
 
 _SHOWN = 10
 _INHERITED = ("workers", "memory", "scratch", "cluster", "progress")  # by `save`
@@ -29,7 +29,7 @@ def run_job(job: Job, sources: Sequence[Source[Any]], options: Options) -> Resul
 
 
 def records_of(outcome: Outcome) -> Iterator[Any]:
-    form = outcome.forms.kept(ClassTable(may_grow=False).codec())
+    form = outcome.forms.kept(TokenTable(may_grow=False).codec())
     for chunk in chunks_of(outcome.pieces):
         yield from form.read(chunk)
 
@@ -99,8 +99,8 @@ class Result(Source[Any]):
     def _plan(self, takes_text: bool) -> Plan:
         return StoredPlan(self._open().pieces, self._outcome.forms.kept)
 
-    def _classes(self) -> Iterable[type]:
-        return self._outcome.classes
+    def _definitions(self) -> Iterable[object]:
+        return self._outcome.definitions
 
 
 def _html_row(record: object) -> str:

@@ -4,11 +4,10 @@ import pickle
 import queue
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, NoReturn
 
-import cloudpickle
 from distributed import Client, KilledWorker
 from distributed.deploy import Cluster as DaskCluster
 
@@ -16,9 +15,9 @@ from mapreduce import budget
 from mapreduce.errors import Error, Explaining, UsageError, shorten, warn
 from mapreduce.sizes import format_size
 from mapreduce.storage.store import new_name, shown
-from mapreduce.workers import modules, preflight, relay
+from mapreduce.workers import preflight, relay
 from mapreduce.workers.executor import Ticket
-from mapreduce.workers.parcel import Sender
+from mapreduce.workers.shipping.job import JobSerializer
 
 _CONNECT_SECONDS = 5
 _FIRST_WORKER_SECONDS = 10
@@ -79,7 +78,7 @@ class Cluster:
         function: Callable[..., object],
         *arguments: object,
         addresses: list[str] | None = None,
-        seconds: float = _ANSWER_SECONDS,
+        seconds: float | None = _ANSWER_SECONDS,
     ) -> dict[str, Any]:
         """Call `function` on workers, and return the answers of those that are still there."""
         answers = self.client.run(
@@ -107,11 +106,15 @@ class OnCluster:
     is_local = False
 
     def __init__(
-        self, cluster: Cluster, sender: Sender, places: preflight.Places, most: int | None
+        self,
+        cluster: Cluster,
+        serializer: JobSerializer,
+        places: preflight.Places,
+        most: int | None,
     ) -> None:
-        self._cluster, self._client, self._sender = cluster, cluster.client, sender
+        self._cluster, self._client, self._serializer = cluster, cluster.client, serializer
         self._job = f"mapreduce-{new_name()}"
-        self._admission = pickle.dumps((sender.parcel, places))
+        self._admission = pickle.dumps((serializer.job, places))
         self._most, self._threads = most or sys.maxsize, cluster.threads
         self._counted = time.monotonic()
         self._running: dict[Any, Ticket] = {}  # by future
@@ -129,7 +132,7 @@ class OnCluster:
         return max(min(self._threads, self._most), 1)
 
     def submit(self, ticket: Ticket) -> None:
-        call = _Call(relay.run, (self._job, ticket.task, self._sender.late_classes()))
+        call = _Call(relay.run, (self._job, ticket.task, self._serializer.late_definitions()))
         # A key of its own, or Dask would hand a retry the old result.
         key = f"mapreduce_{getattr(ticket.task, 'step', 'task')}-{new_name()}"
         with self._cluster.talking:
@@ -148,6 +151,12 @@ class OnCluster:
             ended = list(zip(map(self._running.pop, futures), outcomes, strict=True))
             self._recount()
             return self._without_strangers(ended)
+
+    def finish(self) -> None:
+        if self._serializer.job.has_user_code:
+            with self._cluster.talking:
+                answers = self._cluster.ask(relay.finish, self._job, seconds=None)
+            _refuse({address: str(problem) for address, problem in answers.items() if problem})
 
     def close(self) -> None:
         # Workers that miss this notice by themselves that the job has gone.
@@ -197,18 +206,6 @@ class OnCluster:
             self._counted = time.monotonic()
             if had and not self._threads:
                 warn(f"the cluster at {self._cluster.address} has no workers left; waiting for one")
-
-
-@contextmanager
-def own_modules_by_value() -> Iterator[None]:
-    """Have the user's own modules travel with the job, since other machines cannot import them."""
-    with ExitStack() as undo:
-        for module in filter(modules.is_own, list(sys.modules.values())):
-            is_new = module.__name__ not in cloudpickle.list_registry_pickle_by_value()
-            if is_new and module.__name__ in sys.modules:
-                cloudpickle.register_pickle_by_value(module)
-                undo.callback(cloudpickle.unregister_pickle_by_value, module)
-        yield
 
 
 class _Worker(NamedTuple):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from mapreduce.kernels.values import Codec
+from mapreduce.workers.shipping.tokens import TokenTable
 
 
 class Link(NamedTuple):
@@ -15,7 +15,7 @@ class Link(NamedTuple):
     ask: Callable[[], Callable[[], list[Any]]]
 
 
-Work = Callable[[Any, Link, Codec], Any]  # runs one task of a job
+Work = Callable[[Any, Link, TokenTable], Any]  # runs one task of a job
 
 
 class Ticket(Protocol):
@@ -46,6 +46,9 @@ class Executor(Protocol):
     def wait(self, timeout: float) -> list[tuple[Ticket, object]]:
         """Return the ended tasks, each with its receipt or `Death`; raise their errors."""
 
+    def finish(self) -> None:
+        """Have the workers exit normally, and raise if they cannot finish the user's files."""
+
     def close(self) -> None:
         """End the job, and any task that is still running."""
 
@@ -58,8 +61,8 @@ class InProcess:
     is_local = True
     slots = 1
 
-    def __init__(self, work: Work, codec: Codec) -> None:
-        self._work, self._codec = work, codec
+    def __init__(self, work: Work, table: TokenTable) -> None:
+        self._work, self._table = work, table
         self._tickets: list[Ticket] = []
 
     def submit(self, ticket: Ticket) -> None:
@@ -68,7 +71,10 @@ class InProcess:
     def wait(self, timeout: float) -> list[tuple[Ticket, object]]:
         ticket = self._tickets.pop()
         link = Link(ticket.advance, lambda: ticket.more)
-        return [(ticket, self._work(ticket.task, link, self._codec))]
+        return [(ticket, self._work(ticket.task, link, self._table))]
+
+    def finish(self) -> None:
+        pass
 
     def close(self) -> None:
         pass

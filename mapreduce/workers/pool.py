@@ -1,40 +1,28 @@
-"""Local workers for one job. They start when a task needs one, and stay warm for the next job."""
-
-import atexit
-import os
-import threading
+"""The local workers of one job. Each starts when a task needs one, and ends with the job."""
 
 from mapreduce.workers.executor import Ticket
-from mapreduce.workers.parcel import Sender
-from mapreduce.workers.process import Worker, readable, surroundings
-
-_warm: list[tuple[object, Worker]] = []
-_warm_lock = threading.Lock()
+from mapreduce.workers.process import Worker, readable
+from mapreduce.workers.shipping.job import JobSerializer
 
 
 class Pool:
     is_local = True
 
-    def __init__(self, sender: Sender, slots: int, prints_to_stderr: bool, peers: int = 0) -> None:
-        """`peers` is how many warm workers to leave for other pools."""
+    def __init__(self, serializer: JobSerializer, slots: int, prints_to_stderr: bool) -> None:
         self.slots = slots
-        self._sender, self._prints_to_stderr = sender, prints_to_stderr
-        self._surroundings = surroundings()
-        # These have not heard of this job.
-        self._spare = _take_warm(self._surroundings, slots, peers)
+        self._serializer, self._prints_to_stderr = serializer, prints_to_stderr
         self._idle: list[Worker] = []
         self._busy: dict[Worker, Ticket] = {}
 
     def submit(self, ticket: Ticket) -> None:
-        has_user_code = self._sender.parcel.has_user_code
+        job = self._serializer.job
         worker = _pop_alive(self._idle)
         is_new = worker is None
-        worker = worker or _pop_alive(self._spare) or Worker(may_fork=not has_user_code)
+        worker = worker or Worker(may_copy_driver=not job.has_user_code)
         self._busy[worker] = ticket
         if is_new:
-            worker.has_run_user_code |= has_user_code
-            worker.send("job", self._sender.parcel, self._prints_to_stderr)
-        worker.send("task", ticket.task, self._sender.late_classes())
+            worker.send("job", job, self._prints_to_stderr)
+        worker.send("task", ticket.task, self._serializer.late_definitions())
 
     def wait(self, timeout: float) -> list[tuple[Ticket, object]]:
         ended: list[tuple[Ticket, object]] = []
@@ -60,17 +48,16 @@ class Pool:
             self._busy[worker].advance(*arguments)
         return None
 
+    def finish(self) -> None:
+        if self._serializer.job.has_user_code:  # other workers have nothing to flush
+            for worker in self._idle:
+                worker.send("exit")
+            for worker in self._idle:
+                worker.await_exit()
+
     def close(self) -> None:
-        for worker in self._busy:
-            worker.kill()
-        idle = [worker for worker in self._idle if worker not in self._busy]
-        Worker.stop_all([worker for worker in idle if worker.is_fork])
-        idle = [worker for worker in idle if not worker.is_fork]
-        for worker in idle:
-            worker.send("end")
-        with _warm_lock:
-            _warm.extend((self._surroundings, worker) for worker in idle + self._spare)
-        self._busy, self._idle, self._spare = {}, [], []
+        workers, self._busy, self._idle = {*self._busy, *self._idle}, {}, []
+        Worker.kill_all(workers)
 
 
 def _pop_alive(idle: list[Worker]) -> Worker | None:
@@ -78,22 +65,3 @@ def _pop_alive(idle: list[Worker]) -> Worker | None:
     while idle and not idle[-1].is_idle_and_alive():
         idle.pop().kill()
     return idle.pop() if idle else None
-
-
-def _take_warm(wanted: object, count: int, peers: int = 0) -> list[Worker]:
-    """Return up to `count` warm workers. The rest would only use up the budget, so they end."""
-    with _warm_lock:
-        warm, _warm[:] = _warm[:], []
-    usable = [worker for has, worker in warm if has == wanted and worker.is_idle_and_alive()]
-    Worker.stop_all([worker for _, worker in warm if worker not in usable[: count + peers]])
-    with _warm_lock:
-        _warm.extend((wanted, worker) for worker in usable[count : count + peers])
-    return usable[:count]
-
-
-@atexit.register
-def stop_warm() -> None:
-    _take_warm(None, 0)
-
-
-os.register_at_fork(after_in_child=_warm.clear)

@@ -3,9 +3,8 @@
 import os
 import select
 import signal
-import sys
-import time
 import weakref
+from collections.abc import Collection
 from contextlib import ExitStack, suppress
 
 from mapreduce.storage.local import attempting, widen_pipe
@@ -13,26 +12,14 @@ from mapreduce.workers import starting
 from mapreduce.workers.channel import Channel
 from mapreduce.workers.executor import Death, worker_name
 
-_EXIT_SECONDS = 0.5
 _all: weakref.WeakSet[Worker] = weakref.WeakSet()
-
-
-def surroundings() -> object:
-    """Return all that a worker inherits when it starts; a warm one is of use only if this holds."""
-    places: list[object] = []
-    for place in (".", 1, 2):
-        with suppress(OSError):
-            status = os.stat(place)
-            places.append((status.st_dev, status.st_ino))
-    return places, list(sys.path), dict(os.environ)
 
 
 class Worker:
     """What it starts ends with it."""
 
-    def __init__(self, may_fork: bool = False) -> None:
-        self.has_run_user_code = False
-        self.is_fork = may_fork and starting.can_fork()
+    def __init__(self, may_copy_driver: bool) -> None:
+        copies_driver = may_copy_driver and starting.can_copy_driver()
         with attempting("start", "a worker"), ExitStack() as theirs, ExitStack() as ours:
             (tasks, outgoing), (incoming, replies), (lifeline, self._lifeline) = (
                 _pipe(theirs, ours),
@@ -40,7 +27,7 @@ class Worker:
                 _pipe(theirs, ours),
             )
             widen_pipe(outgoing)
-            start = starting.Fork if self.is_fork else starting.fresh
+            start = starting.DriverFork if copies_driver else starting.ServerFork
             self._process: starting.Process = start((tasks, replies, lifeline))
             ours.pop_all()
         self.channel = Channel(incoming, outgoing)
@@ -57,7 +44,7 @@ class Worker:
         """Say how a worker whose pipe has closed ended. What it started ends too."""
         status = self.kill()
         return Death(
-            worker_name(self._process.pid), describe_exit(status), status == -signal.SIGKILL
+            worker_name(self._process.pid or 0), describe_exit(status), status == -signal.SIGKILL
         )
 
     def kill(self) -> int:
@@ -66,19 +53,18 @@ class Worker:
         return self._process.wait()
 
     def _strike(self) -> None:
-        if self._process.returncode is None:
+        if self._process.pid and self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
 
+    def await_exit(self) -> None:
+        """Wait for a worker that was told to exit, and raise what goes wrong as it does."""
+        with suppress(EOFError):
+            _, error = self.channel.receive()
+            raise error
+
     @staticmethod
-    def stop_all(workers: list[Worker]) -> None:
-        """End idle workers, after a moment for the exit handlers of the user's code."""
-        exiting = [worker for worker in workers if worker.has_run_user_code]
-        for worker in exiting:
-            worker.send("exit")
-        deadline = time.monotonic() + _EXIT_SECONDS
-        for worker in exiting:
-            readable([worker], max(deadline - time.monotonic(), 0))
+    def kill_all(workers: Collection[Worker]) -> None:
         for worker in workers:
             worker._strike()  # all at once, since each takes a while to free its memory
         for worker in workers:

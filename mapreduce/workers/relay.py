@@ -18,8 +18,8 @@ from mapreduce import machine
 from mapreduce.errors import Error
 from mapreduce.workers import preflight
 from mapreduce.workers.executor import Death
-from mapreduce.workers.parcel import Parcel, Sender
 from mapreduce.workers.pool import Pool
+from mapreduce.workers.shipping.job import JobSerializer, SerializedJob
 
 _TICK_SECONDS = 0.1
 _WATCH_SECONDS = 1
@@ -41,26 +41,36 @@ def describe(dask_worker: Any) -> tuple[str, int, int]:
 
 async def admit(job: str, pickled: bytes, dask_worker: Any) -> str | None:
     """Take on a job, or return why not."""
-    parcel, places = pickle.loads(pickled)
+    serialized, places = pickle.loads(pickled)
     try:
         await asyncio.to_thread(places.check)
     except Error as error:
         return str(error)
-    _crews.setdefault(job, _Crew(parcel, dask_worker.state.nthreads))
+    _crews.setdefault(job, _Crew(serialized))
     watcher = asyncio.create_task(_watch(job, dask_worker.scheduler))
     _watchers.add(watcher)
     watcher.add_done_callback(_watchers.discard)
     return None
 
 
-def run(job: str, task: object, late_classes: bytes) -> bytes:
+def run(job: str, task: object, late_definitions: bytes) -> bytes:
     """Return, pickled, the task's receipt, `Death` or error, or a `Stranger`."""
     address, crew = get_worker().address, _crews.get(job)
     try:
-        outcome = crew.run(task, late_classes) if crew else Stranger(address)
+        outcome = crew.run(task, late_definitions) if crew else Stranger(address)
     except Error as error:
         outcome = type(error)(f"{error}\non the worker {address}")
     return pickle.dumps(outcome)
+
+
+async def finish(job: str) -> str | None:
+    """Have a job's processes exit normally, and return what goes wrong."""
+    try:
+        if crew := _crews.get(job):
+            await asyncio.to_thread(crew.finish)
+    except Error as error:
+        return f"failed: {error}"
+    return None
 
 
 async def dismiss(job: str) -> None:
@@ -78,13 +88,13 @@ async def _watch(job: str, scheduler: Any) -> None:
                 await dismiss(job)
 
 
-class _Forwarder(Sender):
+class _Forwarder(JobSerializer):
     """Passes on what the driver has packed."""
 
-    def __init__(self, parcel: Parcel) -> None:
-        self.parcel, self.late = parcel, b""
+    def __init__(self, job: SerializedJob) -> None:
+        self.job, self.late = job, b""
 
-    def late_classes(self) -> bytes:
+    def late_definitions(self) -> bytes:
         return self.late
 
 
@@ -101,17 +111,17 @@ class _Ticket(NamedTuple):
 class _Crew:
     """One job's processes on this worker: a pool of one for each task that runs at once."""
 
-    def __init__(self, parcel: Parcel, threads: int) -> None:
-        self._sender = _Forwarder(parcel)
-        self._new_pool = partial(Pool, self._sender, 1, prints_to_stderr=False, peers=threads - 1)
+    def __init__(self, job: SerializedJob) -> None:
+        self._forwarder = _Forwarder(job)
+        self._new_pool = partial(Pool, self._forwarder, 1, prints_to_stderr=False)
         self._changed = threading.Condition()
         self._idle: list[Pool] = []
         self._running = 0
         self._is_closed = False
 
-    def run(self, task: object, late_classes: bytes) -> object:
+    def run(self, task: object, late_definitions: bytes) -> object:
         with self._changed:
-            self._sender.late = max(self._sender.late, late_classes, key=len)
+            self._forwarder.late = max(self._forwarder.late, late_definitions, key=len)
             pool = self._idle.pop() if self._idle else self._new_pool()
             self._running += 1
         try:
@@ -133,6 +143,10 @@ class _Crew:
                 return outcome
         pool.close()
         return Death(get_worker().address, "word that the driver had gone")
+
+    def finish(self) -> None:
+        for pool in self._idle[:]:
+            pool.finish()
 
     def close(self) -> None:
         with self._changed:

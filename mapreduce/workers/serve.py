@@ -1,6 +1,6 @@
 """A local worker's whole life: it answers the driver's messages until the driver is gone.
 
-to the worker   job(parcel, prints to stderr)  task(task, late classes)  more(input)  end  exit
+to the worker   job(job, prints to stderr)  task(task, late definitions)  more(input)  exit
 to the driver   advance(bytes)  ask  done(receipt)  failed(error)
 """
 
@@ -11,14 +11,18 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
+lazy import importlib
 
 from mapreduce import machine
+from mapreduce.blame import users_traceback
+from mapreduce.errors import Error
 from mapreduce.storage import LOCAL
 from mapreduce.workers.channel import Channel
 from mapreduce.workers.executor import Link
-from mapreduce.workers.parcel import Parcel, Receiver, sendable
-lazy from mapreduce.workers.modules import Freshness
+from mapreduce.workers.shipping.job import JobLoader, SerializedJob
+lazy from mapreduce.workers.shutdown import Shutdown
 
 
 def main(incoming: int, outgoing: int, lifeline: int) -> None:
@@ -54,38 +58,41 @@ def _die_with_driver(lifeline: int) -> None:
 class _Server:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._stdout = os.dup(1)
-        self._environment = dict(os.environ)
-        self._folder: int | str = "."
-        with suppress(OSError):  # not by name, which another folder may take
-            self._folder = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
-        self._parcel: Parcel | None = None
-        self._receiver: Receiver | None = None
-        self._freshness: Any = None
+        self._job: SerializedJob | None = None
+        self._loader: JobLoader | None = None
         self._is_asking, self._unreported = False, 0
         self._more: list[Any] = []
 
     def serve(self) -> None:
         while True:
-            kind, *arguments = self._channel.receive()
-            handlers = {"job": self._begin, "task": self._run, "end": self._end, "exit": sys.exit}
-            handlers[kind](*arguments)  # type: ignore[operator]
+            self._handle(*self._channel.receive())
 
-    def _begin(self, parcel: Parcel, prints_to_stderr: bool) -> None:
-        os.dup2(2 if prints_to_stderr else self._stdout, 1)
-        self._parcel, sys.argv = parcel, parcel.arguments
-        if parcel.has_user_code:
-            self._freshness = self._freshness or Freshness()
-            self._freshness.forget_stale(parcel.module_globals)
+    def _handle(self, kind: str, *arguments: Any) -> None:
+        {"job": self._begin, "task": self._run, "exit": self._exit}[kind](*arguments)  # type: ignore[operator]
 
-    def _run(self, task: object, late_classes: bytes) -> None:
-        assert self._parcel is not None
+    def _begin(self, job: SerializedJob, prints_to_stderr: bool) -> None:
+        if prints_to_stderr:
+            os.dup2(2, 1)
+        self._job = job
+        if job.has_user_code:
+            importlib.invalidate_caches()  # the fork server may be older than a library
+            self._shutdown = Shutdown(self._forget_job, partial(self._channel.send, "failed"))
+
+    def _exit(self) -> None:
+        self._shutdown.begin()
+
+    def _forget_job(self) -> None:
+        self._loader = None
+
+    def _run(self, task: object, late_definitions: bytes) -> None:
         link = Link(self._advance, self._ask)
         try:
-            self._receiver = self._receiver or Receiver(self._parcel)
-            reply = "done", self._receiver.run(task, late_classes, link)
+            if self._job is not None:
+                self._loader, self._job = JobLoader(self._job), None
+            assert self._loader is not None
+            reply = "done", self._loader.run(task, late_definitions, link)
         except BaseException as error:
-            reply = "failed", sendable(error)
+            reply = "failed", _sendable(error)
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):
                 stream.flush()
@@ -113,18 +120,11 @@ class _Server:
             self._is_asking = False
         return self._more
 
-    def _end(self) -> None:
-        """Let go of what the job's functions kept, such as a model or an open file."""
-        had_user_code = self._parcel is not None and self._parcel.has_user_code
-        self._parcel = self._receiver = None
-        if had_user_code:
-            gc.collect()
-            self._restore()
 
-    def _restore(self) -> None:
-        """Undo what the user's code did to the folder and environment that the next job expects."""
-        for name in os.environ.keys() - self._environment:
-            del os.environ[name]
-        os.environ.update(self._environment)
-        with suppress(OSError):
-            os.chdir(self._folder)
+def _sendable(error: BaseException) -> Error:
+    """Return an error that is sure to unpickle in the driver."""
+    if isinstance(error, Error) and type(error).__module__ == Error.__module__:
+        return type(error)(*error.args)
+    if isinstance(error, MemoryError):
+        return Error("a worker ran out of memory; lower --memory or --workers")
+    return Error(f"a task failed: {users_traceback(error)}")

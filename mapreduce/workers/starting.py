@@ -1,4 +1,4 @@
-"""The two ways to start a worker: as a fresh interpreter, or as a copy of the driver.
+"""The two ways to start a worker: as a copy of the fork server, or of the driver itself.
 
 Either has a process group of its own, no stdin, and of the driver's other files only its pipes.
 """
@@ -9,46 +9,42 @@ import signal
 import sys
 from contextlib import suppress
 from typing import NoReturn, Protocol
-lazy import subprocess
 
 from mapreduce import machine
 from mapreduce.budget import INTERPRETER
-lazy from mapreduce.workers import serve
-
-Pipes = tuple[int, int, int]  # the arguments of `serve.main`
-
-_PROGRAM = (
-    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[4:]; import mapreduce.engine.job; "
-    "from mapreduce.workers.serve import main; main(*map(int, sys.argv[1:4]))"
-)
+lazy from mapreduce.workers import fork_server, serve
+lazy from mapreduce.workers.fork_server import Pipes
 
 
 class Process(Protocol):
-    pid: int
     returncode: int | None
+
+    @property
+    def pid(self) -> int | None: ...
 
     def wait(self) -> int: ...
 
 
-def fresh(pipes: Pipes) -> Process:
-    flags = ["-O"] * sys.flags.optimize
-    return subprocess.Popen(
-        [sys.executable, *flags, "-c", _PROGRAM, *map(str, (*pipes, *sys.path))],
-        stdin=subprocess.DEVNULL,
-        pass_fds=pipes,
-        process_group=0,
-        env=os.environ | {"PYTHONHASHSEED": "0"},
-    )
+class ServerFork:
+    def __init__(self, pipes: Pipes) -> None:
+        self.returncode: int | None = None
+        self._server: fork_server.ForkServer | None = fork_server.current()
+        self.pid = self._server.fork(pipes)
+
+    def wait(self) -> int:
+        if self._server is not None:
+            self.returncode, self._server = self._server.wait(self.pid), None
+        return self.returncode or 0
 
 
-def can_fork() -> bool:
+def can_copy_driver() -> bool:
     """Say whether this process has one thread, and holds little besides the engine."""
     if "logging" in sys.modules and sys.modules["logging"].getLogger("mapreduce").hasHandlers():
         return False  # a copy would send its warnings to files that it has closed
     return machine.threads() == 1 and machine.resident_memory() < 2 * INTERPRETER
 
 
-class Fork:
+class DriverFork:
     """It is ready at once, but lacks the fixed hash seed that the user's code is promised."""
 
     def __init__(self, pipes: Pipes) -> None:
