@@ -156,7 +156,8 @@ class Bench:
                 batch.records.clear()
 
     def new_file(self) -> BlockFile:
-        return self._files.enter_context(BlockFile(self._work.scratch, self.task.is_large))
+        # Not `enter_context`, which imports inspect in each new worker.
+        return self._files.push(BlockFile(self._work.scratch, self.task.is_large))
 
     def spiller(self, memory: int, combine: Callable[[Stream], Stream] | None = None) -> Spiller:
         """Return a collector whose sorted loads go through `combine` and become runs."""

@@ -19,7 +19,7 @@ Pipes = tuple[int, int, int]  # the arguments of `serve.main`
 
 _PROGRAM = (
     "import gc, sys; gc.disable(); sys.path[:] = sys.argv[2:]; import mapreduce.jobs.run; "
-    "from mapreduce.workers import fork_server, serve; "
+    "from mapreduce.workers import fork_server, serve, shutdown; "
     "from mapreduce.workers.shipping import generators, modules, rebuild; "
     "serve.main(*fork_server.serve(int(sys.argv[1])))"
 )

@@ -13,7 +13,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
-lazy import importlib
 
 from mapreduce import machine
 from mapreduce.blame import users_traceback
@@ -75,7 +74,7 @@ class _Server:
             os.dup2(2, 1)
         self._job = job
         if job.has_user_code:
-            importlib.invalidate_caches()  # the fork server may be older than a library
+            sys.path_importer_cache.clear()  # the fork server may be older than a library
             self._shutdown = Shutdown(self._forget_job, partial(self._channel.send, "failed"))
 
     def _exit(self) -> None:
