@@ -384,6 +384,81 @@ def the_processes_own_objects(n):
     return environ is os.environ
 
 
+class RowError(OSError):
+    __slots__ = ("row",)
+
+    def __init__(self, row, reason="bad"):
+        super().__init__(f"{reason} row {row}")
+        self.row = self.errno = row
+
+
+class Tally(collections.Counter):
+    pass
+
+
+class Index(collections.defaultdict):
+    def __init__(self):
+        super().__init__(list)
+        self.title = "index"
+
+
+class Proxy:
+    __slots__ = ("fields",)
+
+    def __init__(self, **fields):
+        self.fields = fields
+
+    def __getattr__(self, name):
+        return self.fields[name]
+
+    def plus(self, n):
+        return self.size + n
+
+    successor = functools.partialmethod(plus, 1)
+
+
+class Singleton:
+    instance, calls = None, 0
+
+    def __new__(cls):
+        cls.calls += 1
+        cls.instance = cls.instance or super().__new__(cls)
+        return cls.instance
+
+
+FAILURE, TALLY, INDEX, PROXY = RowError(1), Tally("aab"), Index(), Proxy(size=2)
+TALLY.source, Singleton().size = "letters", 3
+
+
+@same
+def instances_are_not_constructed_again(n):
+    held = FAILURE, FAILURE.row, FAILURE.errno, TALLY, TALLY.source, INDEX[0], INDEX.title
+    return held, PROXY.successor(), Singleton.calls, Singleton.instance.size
+
+
+@functools.lru_cache
+def tagged(n):
+    return n * tagged.factor
+
+
+tagged.factor, THRESHOLD = 5, 1
+
+
+@same
+def attributes_of_a_cached_function(n):
+    return tagged(n)
+
+
+class Frame:
+    def query(self, text):  # as pandas does, without the time of its import
+        return sys._getframe(1).f_globals[text.partition("@")[2]]
+
+
+@same
+def names_in_a_query(n):
+    return Frame().query("size > @THRESHOLD")
+
+
 RESEEDED, LEGACY, SYSTEM = random.Random(), numpy.random.RandomState(), random.SystemRandom()
 UNUSED = numpy.random.default_rng(1)
 

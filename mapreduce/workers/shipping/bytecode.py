@@ -1,6 +1,7 @@
 """What a function's bytecode refers to outside itself."""
 
 import dis
+import re
 from functools import lru_cache
 from itertools import takewhile
 from types import CodeType
@@ -31,7 +32,10 @@ def references_in(code: CodeType) -> References:
         elif step.opname == "IMPORT_NAME":
             level, members = steps[index - 2].argval, steps[index - 1].argval
             found.imports.append(("." * level + step.argval, members or ()))
-        elif isinstance(step.argval, CodeType):
+        elif step.opname == "LOAD_CONST" and {"query", "eval"}.intersection(code.co_names):
+            names = re.findall(r"@(\w+)", str(step.argval))  # pandas looks these up in its caller
+            found.globals.extend((name,) for name in names)
+        if isinstance(step.argval, CodeType):
             inner = references_in(step.argval)
             found.globals.extend(inner.globals)
             found.cells.extend(inner.cells)

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from mapreduce.errors import Error, RecordError, shorten
-from mapreduce.workers.shipping import classes, generators, modules, rebuild, reducers
+from mapreduce.workers.shipping import classes, generators, instances, modules, rebuild, reducers
 from mapreduce.workers.shipping.reach import MODULE_FIELDS, Binding, Namespace, Reach
 from mapreduce.workers.shipping.tokens import TokenTable, definition_of
 
@@ -75,7 +75,9 @@ class _ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         if modules.is_own(item):
             space = self.reach.namespace(vars(item))
             return self._with_needs((rebuild.first, (space,)), self.reach.of_module(space))
-        return (import_module, (item.__name__,)) if _is_imported(item) else NotImplemented
+        if _is_imported(item):
+            return import_module, (item.__name__,)
+        return instances.reduce(item, skips_new=self.installs_modules)
 
     def _reduce_named(self, item: Any) -> Any:
         if _is_in_library(item):
@@ -90,7 +92,8 @@ class _ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             arguments = item.__code__, self.reach.home_of(item), tuple(cells.values())
             needs, reduced = self.reach.of_function(item, cells), (rebuild.function, arguments)
         elif isinstance(item, _CACHED_FUNCTION):
-            needs, reduced = (), (rebuild.cached, (item.__wrapped__, item.cache_parameters()))
+            needs = self.reach.of_cached(item)
+            reduced = rebuild.cached, (item.__wrapped__, item.cache_parameters())
         else:
             return reducers.DEFINITIONS[type(item)](item)
         named = self.reach.under_own_name(item, item.__module__, item.__qualname__)

@@ -90,6 +90,11 @@ class Reach:
                 yield from self.of_module(space)
             yield from self._imported_by(function.__code__, space.names.get("__package__"))
 
+    def of_cached(self, function: Any) -> Needs:
+        for name, value in vars(function).items():
+            if name != "cache_parameters":
+                yield Binding(f"{function.__qualname__}.{name}", function, name, value)
+
     def of_class(self, kind: type) -> Needs:
         for name, value in classes.attributes_of(kind):
             yield Binding(f"{kind.__qualname__}.{name}", kind, name, value)

@@ -98,6 +98,26 @@ def fill(instance: object, attributes: dict[str, object]) -> None:
     vars(instance).update(attributes)
 
 
+def allocated(kind: type, base: Any, *arguments: object) -> object:
+    return base.__new__(kind, *arguments)
+
+
+def constructed(kind: type, base: Any, *arguments: object) -> object:
+    instance = allocated(kind, base, *arguments)
+    base.__init__(instance, *arguments)
+    return instance
+
+
+def set_state(instance: object, state: Any) -> None:
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    if attributes is instance:  # a dict whose keys are its attributes
+        object.__setattr__(instance, "__dict__", instance)
+    elif attributes:
+        fill(instance, attributes)
+    for name, value in slots.items():
+        object.__setattr__(instance, name, value)
+
+
 def type_alias(name: str, module: str, parameters: list[str], evaluate: Any) -> object:
     """Only a `type` statement puts off evaluating the value, which may refer to the alias."""
 

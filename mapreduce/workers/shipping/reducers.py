@@ -2,6 +2,7 @@
 
 import annotationlib
 import contextvars
+import functools
 import marshal
 import struct
 import sys
@@ -87,6 +88,10 @@ def _type_alias(alias: Any) -> Any:
     return rebuild.type_alias, (alias.__name__, alias.__module__, parameters, alias.evaluate_value)
 
 
+def _partial_method(method: Any) -> Any:
+    return object.__new__, (functools.partialmethod,), vars(method)
+
+
 def _weak_mapping(mapping: Any) -> Any:
     return type(mapping), (), None, None, iter(list(mapping.items()))
 
@@ -105,6 +110,7 @@ OTHERS: dict[type, Callable[[Any], Any]] = {
     TextIOWrapper: _refusal("it is an open file"),  # cloudpickle would make a StringIO of it
     annotationlib.ForwardRef: _forward_reference,
     contextvars.ContextVar: _context_variable,
+    functools.partialmethod: _partial_method,
     struct.Struct: lambda layout: (struct.Struct, (layout.format,)),
     threading.Lock: lambda _: (threading.Lock, ()),
     threading.local: lambda local: (threading.local, (), vars(local)),
