@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from mapreduce.errors import Error
@@ -23,6 +24,7 @@ class Shutdown:
         self._forget_job, self._report = forget_job, report
         self._watchdog = threading.Timer(_THREAD_SECONDS, self._give_up_on_threads)
         self._watchdog.daemon, self._owner = True, os.getpid()
+        self._preloaded = set(sys.modules)
         atexit.register(self._close_files)
 
     def begin(self) -> None:
@@ -46,13 +48,23 @@ class Shutdown:
         for name in [name for name, module in sys.modules.items() if modules.is_own(module)]:
             del sys.modules[name]
         gc.collect()  # writers such as ZipFile finish in `__del__`, and find their file open
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
         for finish in ("flush", "close"):
             for file in sorted(files, key=_depth):
                 self._attempt(file, finish)
+        if not self._has_loaded_a_library():
+            os._exit(0)  # taking the modules apart would be a quarter of a small job's time
+
+    def _has_loaded_a_library(self) -> bool:
+        """A library may have more to do as the interpreter ends."""
+        packages = {name.partition(".")[0] for name in sys.modules.keys() - self._preloaded}
+        return not packages <= {*sys.stdlib_module_names, "mapreduce"} or "ctypes" in packages
 
     def _attempt(self, file: Any, finish: str) -> None:
         try:
-            if not file.closed and file.writable() and file not in (sys.stdout, sys.stderr):
+            if not file.closed and file.writable():
                 getattr(file, finish)()
         except ValueError, AttributeError:
             pass  # it is detached, or was never opened
