@@ -5,7 +5,7 @@ import operator
 import os
 import re
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import partial
 from types import CodeType, ModuleType
@@ -127,6 +127,17 @@ def check_path(name: str, path: str | bytes | os.PathLike[Any]) -> str:
         if b"\0" not in os.fsencode(path):
             return os.fsdecode(path)
     raise UsageError(f"{name} has a character that no path can hold: {shorten(path)}")
+
+
+def check_names(name: str, names: Any) -> tuple[str, ...]:
+    """Return the names of some fields, which must be distinct strings in a fixed order."""
+    is_ordered = isinstance(names, Iterable) and not isinstance(names, str | set | frozenset)
+    listed = tuple(names) if is_ordered else ()
+    if not listed or not all(isinstance(one, str) for one in listed):
+        raise UsageError(f"{name} must be a list of names, not {shorten(names)}")
+    if len(set(listed)) < len(listed):
+        raise UsageError(f"{name} holds a name twice: {shorten(listed)}")
+    return listed
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

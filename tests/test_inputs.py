@@ -17,7 +17,8 @@ from faults import is_first_time
 from support import MR, as_tsv, count_words, run_mr, run_python, tiny_buffers
 
 import mapreduce as mr
-from mapreduce.inputs import columns, pages
+from mapreduce.inputs.formats.parquet import pages
+from mapreduce.inputs.formats.parquet import reader as columns
 
 COUNTS = [("b", 2), ("a", 1), ("é", 1)]
 

@@ -40,6 +40,19 @@ _INPUT = [
         help="How to read the input. Default: text; with --field, by extension.",
     ),
     click.option("--field", metavar="NAME", help="Read one column, or a field such as user.name."),
+    click.option("--delimiter", metavar="CHAR", help="A table's separator. Default: its header's."),
+    click.option(
+        "--quoting",
+        type=click.Choice(["double", "backslash", "none", "escapes"]),
+        help="How a table's fields hold quotes and separators. Default: double.",
+    ),
+    click.option(
+        "--names",
+        type=lambda names: names.split(","),
+        metavar="A,B",
+        help="The columns of a table that has no header.",
+    ),
+    click.option("--skip-rows", type=whole(0), metavar="N", help="Drop each file's first N lines."),
     click.option("--encoding", metavar="NAME", help="The input's encoding. Default: UTF-8."),
     click.option(
         "--errors",
@@ -79,7 +92,10 @@ _SETTINGS = [
     click.option("--stats", type=PATH, metavar="FILE.json", help="Write the job's figures."),
     click.option("--report", type=PATH, metavar="FILE.html", help="Write a page about the job."),
 ]
-READING = ("input_format", "field", "encoding", "errors", "skip_bad")
+READING = (
+    *("input_format", "field", "encoding", "errors", "skip_bad"),
+    *("delimiter", "quoting", "names", "skip_rows"),
+)
 
 ABOUT_INPUTS = (
     "An INPUT is a file, a folder, a quoted glob, a URL, or - for stdin. "

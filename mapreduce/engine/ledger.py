@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mapreduce import machine
 from mapreduce.budget import INTERPRETER, Budget
 from mapreduce.engine.task import Receipt, Stretch, Task
-from mapreduce.inputs.reading import Skips
+from mapreduce.inputs.reading import PASSED_OVER, Skips
 from mapreduce.workers.executor import Death
 
 _HEAVIEST = 10
@@ -121,6 +121,7 @@ class Ledger:
             "output_records": output_records,
             "output_bytes": output_bytes,
             "skipped_records": sum(skips.count for skips in self.skips.values()),
+            **{name: sum(s.passed_over[name] for s in self.skips.values()) for name in PASSED_OVER},
             "workers": budget.workers,
             "memory": budget.total,
             "peak_memory": self._peak_memory or self._own(machine.resident_memory()),

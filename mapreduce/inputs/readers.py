@@ -1,23 +1,18 @@
-"""Readers turn one file format into records. Here are their base, and the two for plain text."""
+"""The base of the readers, each of which turns one file format into records."""
 
 import codecs
 import re
-from collections.abc import Collection, Iterator
-from functools import cached_property
-from itertools import islice
-from typing import Any, AnyStr, ClassVar
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
 
-from mapreduce.budget import explain_too_large
-from mapreduce.errors import Error, UsageError, check_choice, check_whole, shorten
+from mapreduce.errors import Error, UsageError, check_choice, check_names, check_whole, shorten
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.inputs.streams import Lookahead, decompressed, stored_chunks, transcoded, undecodable
-from mapreduce.inputs.windows import MOST_MEASURED, Window
+from mapreduce.inputs.windows import Window
 from mapreduce.kernels.text import count_lines, split_lines
 from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of, sniff
 from mapreduce.storage.store import Bytes, InputFile
-
-_NAMED_FIELDS = 30
 
 
 class Reader:
@@ -34,6 +29,7 @@ class Reader:
         errors: str = "strict",
         field: str | None = None,
         skip_bad: int = 0,
+        columns: Iterable[str] | None = None,
     ) -> None:
         check_choice("errors", errors, ("strict", "replace"))
         skip_bad = check_whole("skip_bad", skip_bad, 0)
@@ -41,6 +37,9 @@ class Reader:
             raise UsageError(f"field must be a name, not {shorten(field)}")
         self.encoding, self.errors = _unless_utf8(encoding), errors
         self.field, self.skip_bad = field, skip_bad
+        self.columns = None if columns is None else check_names("columns", columns)
+        if field is not None and columns is not None:
+            raise UsageError("give a field, for bare values, or columns, for dicts; not both")
 
     def for_file(self, file: InputFile, takes_text: bool) -> Reader:
         """Return the reader for one file, or refuse the file before work starts."""
@@ -105,82 +104,6 @@ class Reader:
             if window.offset == 0 and (packed := sniff(window.data)):
                 reason = f"this looks like {packed}"
             raise Error(f"{place}: {reason}") from None
-
-
-class TextReader(Reader):
-    is_text = True
-
-    def parse(self, window: Window, reading: Reading) -> Batch:
-        return Batch(self.lines(window), window.place, window)
-
-
-class WholeFileReader(Reader):
-    can_spool = False
-
-    def for_file(self, file: InputFile, takes_text: bool) -> Reader:
-        super().for_file(file, takes_text)
-        return self._as_text if takes_text else self
-
-    @cached_property
-    def _as_text(self) -> Reader:
-        return TextReader(self.encoding, self.errors)
-
-    def can_split(self, file: InputFile) -> bool:
-        return False
-
-    def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
-        """Yield the file as one window, even if it is empty."""
-        limit, parts, size = reading.budget.record, [], 0
-        if self.is_plain(file) and end > limit:
-            raise _too_large(file, end)
-        for window in super().windows(file, start, end, reading):
-            size += len(window.data)
-            if size <= limit:
-                parts.append(bytes(window.data))
-            elif size > MOST_MEASURED:
-                break
-        if size > limit:
-            raise _too_large(file, size)
-        yield Window(memoryview(b"".join(parts)), file, 0, 0)
-
-    def parse(self, window: Window, reading: Reading) -> Batch:
-        name, text = window.file.name, unify_line_ends(self.decode(window))
-        return Batch([(name, text)], lambda _: name, 0)
-
-
-def _too_large(file: InputFile, size: int) -> Error:
-    place = f"{file.name}, which is read whole; mr.text reads lines"
-    return Error(f"{explain_too_large(size)}\nat {place}")
-
-
-def unify_line_ends[AnyStr: (bytes, str)](text: AnyStr) -> AnyStr:
-    cr, lf = ("\r", "\n") if isinstance(text, str) else (b"\r", b"\n")
-    return text.replace(cr + lf, lf).replace(cr, lf) if cr in text else text
-
-
-class NoSuchField(Exception):
-    def __init__(self, field: str, names: Collection[str]) -> None:
-        listed = ", ".join(map(shorten, islice(names, _NAMED_FIELDS))) or "none"
-        if len(names) > _NAMED_FIELDS:
-            listed += f" and {len(names) - _NAMED_FIELDS} more"
-        super().__init__(f"there is no field {field!r}; the fields are: {listed}")
-
-
-def first_step(field: str, names: Collection[str]) -> tuple[str, str | None]:
-    """Split a dotted field into one of `names` and the rest. A name may have dots itself."""
-    name = field
-    while name not in names:
-        name, dot, _ = name.rpartition(".")
-        if not dot:
-            raise NoSuchField(field, names)
-    return name, None if name == field else field[len(name) + 1 :]
-
-
-def field_of(record: Any, field: str) -> Any:
-    """Return a record's field. All that lies inside a null is null."""
-    name, rest = first_step(field, record if isinstance(record, dict) else ())
-    value = record[name]
-    return value if rest is None or value is None else field_of(value, rest)
 
 
 def _unless_utf8(encoding: str | None) -> str | None:

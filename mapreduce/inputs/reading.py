@@ -1,5 +1,6 @@
 """What a task carries while it reads, and the batches that it gets."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from mapreduce.inputs.windows import Cuts, Cutter, Window
 from mapreduce.kernels.values import Codec
 from mapreduce.storage.store import Bytes
 
+PASSED_OVER = ("skipped_files", "repeated_headers", "empty_rows")  # in the stats
 _NAMED_SKIPS = 5
 
 
@@ -41,17 +43,19 @@ class Skip(NamedTuple):
 
 
 class Skips:
-    """Malformed records that were let pass: how many, and the first few."""
+    """What was left out of an input: the malformed records, and what was passed over."""
 
     def __init__(self) -> None:
         self.count = 0
         self.first: list[Skip] = []
         self.allowed = 0
+        self.passed_over: Counter[str] = Counter()  # by the names in PASSED_OVER
 
     def add(self, place: object, reason: str, allowed: int) -> None:
         self._admit(1, [Skip(place, reason)], allowed)
 
     def merge(self, other: Skips) -> None:
+        self.passed_over.update(other.passed_over)
         if other.count:
             self._admit(other.count, other.first, other.allowed)
 
@@ -60,6 +64,8 @@ class Skips:
             warn(f"skipped {skip}")
         if self.count > len(self.first):
             warn(f"skipped {self.count} malformed records in all")
+        if headers := self.passed_over["repeated_headers"]:
+            warn(f"passed over {headers:,} repeated header{'s' * (headers > 1)}")
 
     def _admit(self, count: int, skips: list[Skip], allowed: int) -> None:
         self.count, self.allowed = self.count + count, allowed

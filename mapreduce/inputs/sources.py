@@ -2,28 +2,34 @@
 
 import os
 import pickle
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import length_hint
 from types import GeneratorType
 from typing import Any, Literal
 
 from mapreduce import budget
 from mapreduce.errors import UsageError, check_choice, check_path, shorten
+from mapreduce.inputs.formats.text import TextReader, WholeFileReader
 from mapreduce.inputs.listing import Listing
 from mapreduce.inputs.plans import FilePlan, ItemsPlan, Plan
-from mapreduce.inputs.readers import Reader, TextReader, WholeFileReader
+from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Reading
 from mapreduce.kernels.values import Codec
 from mapreduce.storage.compression import format_extension
 from mapreduce.storage.store import InputFile, shown
-lazy from mapreduce.inputs.columns import ParquetReader
-lazy from mapreduce.inputs.json_lines import JsonlReader
-lazy from mapreduce.inputs.tables import CsvReader
+lazy from mapreduce.inputs.formats.csv.reader import CsvReader
+lazy from mapreduce.inputs.formats.jsonl import JsonlReader
+lazy from mapreduce.inputs.formats.parquet.reader import ParquetReader
 
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
 Errors = Literal["strict", "replace"]
+Quoting = Literal["double", "backslash", "none", "escapes"]
 FORMATS = ("text", "files", "jsonl", "csv", "parquet")
+_OPTIONS_OF_SOME_FORMATS = {
+    "skip_rows": ("text", "csv"),
+    **dict.fromkeys(["names", "delimiter", "quoting"], ("csv",)),
+}
 _FORMAT_OF_EXTENSION = {
     **dict.fromkeys(["jsonl", "ndjson", "json"], "jsonl"),
     **dict.fromkeys(["csv", "tsv"], "csv"),
@@ -86,9 +92,11 @@ class _Items[T](Source[T]):
         return ItemsPlan(self)
 
 
-def text(paths: Paths, *, encoding: str | None = None, errors: Errors = "strict") -> Source[str]:
+def text(
+    paths: Paths, *, skip_rows: int = 0, encoding: str | None = None, errors: Errors = "strict"
+) -> Source[str]:
     """Read lines, without their ends."""
-    return FileSource(paths, TextReader(encoding, errors))
+    return of_format(paths, "text", None, skip_rows=skip_rows, encoding=encoding, errors=errors)
 
 
 def files(
@@ -102,32 +110,45 @@ def jsonl(
     paths: Paths,
     *,
     field: str | None = None,
+    columns: Sequence[str] | None = None,
     skip_bad: int = 0,
     encoding: str | None = None,
     errors: Errors = "strict",
 ) -> Source[Any]:
     """Read the JSON value on each line, or one field of it, such as `user.name`."""
-    return of_format(paths, "jsonl", field, skip_bad=skip_bad, encoding=encoding, errors=errors)
+    options = {"columns": columns, "skip_bad": skip_bad}
+    return of_format(paths, "jsonl", field, encoding=encoding, errors=errors, **options)
 
 
 def csv(
     paths: Paths,
     *,
     field: str | None = None,
+    columns: Sequence[str] | None = None,
+    names: Sequence[str] | None = None,
     delimiter: str | None = None,
+    quoting: Quoting | None = None,
     skip_rows: int = 0,
     skip_bad: int = 0,
     encoding: str | None = None,
     errors: Errors = "strict",
 ) -> Source[Any]:
     """Read each row as a dict of strings, or one column of it."""
-    options = {"delimiter": delimiter, "skip_rows": skip_rows, "skip_bad": skip_bad}
+    options: dict[str, Any] = {
+        "columns": columns,
+        "names": names,
+        "delimiter": delimiter,
+        "quoting": quoting,
+    }
+    options |= {"skip_rows": skip_rows, "skip_bad": skip_bad}
     return of_format(paths, "csv", field, encoding=encoding, errors=errors, **options)
 
 
-def parquet(paths: Paths, *, field: str | None = None) -> Source[Any]:
+def parquet(
+    paths: Paths, *, field: str | None = None, columns: Sequence[str] | None = None
+) -> Source[Any]:
     """Read each row as a dict, or one field of it."""
-    return of_format(paths, "parquet", field)
+    return of_format(paths, "parquet", field, columns=columns)
 
 
 def items[T](iterable: Iterable[T]) -> Source[T]:
@@ -149,7 +170,10 @@ def _remedy_for(iterable: object) -> str | None:
 
 
 def of_format(paths: Paths, name: str | None, field: str | None, **options: Any) -> Source[Any]:
-    """Read the format `name`. With none, a `field` lets each file's extension tell it."""
+    """Read the format `name`. With none, a table's options or a `field` tell it."""
+    options = {option: value for option, value in options.items() if value is not None}
+    if name is None and options.keys() & {"names", "delimiter", "quoting"}:
+        name = "csv"
     if name is None and field is not None:
         return FileSource(paths, _ByExtension(field=field, **options))
     return FileSource(paths, _reader("text" if name is None else name, field=field, **options))
@@ -161,6 +185,9 @@ def as_source(source: object) -> Source[Any]:
 
 def _reader(name: str, **options: Any) -> Reader:
     check_choice("input_format", name, FORMATS)
+    for option, formats in _OPTIONS_OF_SOME_FORMATS.items():
+        if option in options and name not in formats:
+            raise UsageError(f"{option} is for {' and '.join(formats)} input, and this is {name}")
     if name == "jsonl":
         return JsonlReader(**options)
     if name == "csv":
@@ -174,7 +201,7 @@ def _reader(name: str, **options: Any) -> Reader:
 
 class _ByExtension(Reader):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(**{name: options[name] for name in options.keys() - {"skip_rows"}})
         self._options = options
         self._readers: dict[str, Reader] = {}
 

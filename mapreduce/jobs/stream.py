@@ -11,7 +11,7 @@ from mapreduce.engine.driver import Driver
 from mapreduce.engine.job import Forms, Job
 from mapreduce.engine.task import Bench, Output, Stretch
 from mapreduce.errors import UsageError, check_whole
-from mapreduce.inputs.readers import unify_line_ends
+from mapreduce.inputs.formats.text import unify_line_ends
 from mapreduce.inputs.segments import FileSegment, Segment, Stored
 from mapreduce.inputs.texts import texts_of
 from mapreduce.inputs.windows import Cuts

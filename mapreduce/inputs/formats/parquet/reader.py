@@ -11,8 +11,10 @@ lazy from pyarrow.types import is_struct
 
 from mapreduce.budget import Budget, advise
 from mapreduce.errors import Error, missing_extra
-from mapreduce.inputs import arrow, pages
-from mapreduce.inputs.readers import NoSuchField, Reader, first_step
+from mapreduce.inputs import arrow
+from mapreduce.inputs.fields import NoSuchField, first_step
+from mapreduce.inputs.formats.parquet import pages
+from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.kernels.columns import as_lines
 from mapreduce.sizes import KIB, MIB, format_size

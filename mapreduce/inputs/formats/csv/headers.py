@@ -8,8 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from mapreduce.errors import Error, shorten, warn
-from mapreduce.inputs.readers import NoSuchField
-from mapreduce.inputs.rows import Backlog, csv
+from mapreduce.inputs.fields import NoSuchField
+from mapreduce.inputs.formats.csv.rows import Backlog, csv
 from mapreduce.inputs.windows import Place, Window
 from mapreduce.storage.compression import format_extension
 

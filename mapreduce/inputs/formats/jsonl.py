@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from mapreduce.errors import shorten
-from mapreduce.inputs.readers import NoSuchField, Reader, field_of
+from mapreduce.inputs.fields import NoSuchField, field_of
+from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.inputs.windows import Window
 from mapreduce.kernels.text import split_lines

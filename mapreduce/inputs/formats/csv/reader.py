@@ -7,10 +7,10 @@ from typing import Any, cast
 from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error, UsageError, check_whole, shorten
 from mapreduce.inputs import arrow
-from mapreduce.inputs.headers import DELIMITER, Header, HeaderSearch
+from mapreduce.inputs.formats.csv.headers import DELIMITER, Header, HeaderSearch
+from mapreduce.inputs.formats.csv.rows import Backlog, csv
 from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
-from mapreduce.inputs.rows import Backlog, csv
 from mapreduce.inputs.windows import MOST_MEASURED, Window
 from mapreduce.kernels.text import find_row_cut
 from mapreduce.storage.store import InputFile

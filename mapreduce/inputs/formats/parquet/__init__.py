@@ -1,0 +1,1 @@
+"""Parquet, read by pyarrow within the budget."""

@@ -1,0 +1,68 @@
+"""Plain text: a record for each line, or for each file."""
+
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, AnyStr
+
+from mapreduce.budget import explain_too_large
+from mapreduce.errors import Error, check_whole
+from mapreduce.inputs.readers import Reader
+from mapreduce.inputs.reading import Batch, Reading
+from mapreduce.inputs.windows import MOST_MEASURED, Window
+from mapreduce.storage.store import InputFile
+
+
+class TextReader(Reader):
+    is_text = True
+
+    def __init__(self, *, skip_rows: int = 0, **options: Any) -> None:
+        super().__init__(**options)
+        self.skip_rows = check_whole("skip_rows", skip_rows, 0, sys.maxsize)
+
+    def parse(self, window: Window, reading: Reading) -> Batch:
+        return Batch(self.lines(window), window.place, window)
+
+
+class WholeFileReader(Reader):
+    can_spool = False
+
+    def for_file(self, file: InputFile, takes_text: bool) -> Reader:
+        super().for_file(file, takes_text)
+        return self._as_text if takes_text else self
+
+    @cached_property
+    def _as_text(self) -> Reader:
+        return TextReader(encoding=self.encoding, errors=self.errors)
+
+    def can_split(self, file: InputFile) -> bool:
+        return False
+
+    def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
+        """Yield the file as one window, even if it is empty."""
+        limit, parts, size = reading.budget.record, [], 0
+        if self.is_plain(file) and end > limit:
+            raise _too_large(file, end)
+        for window in super().windows(file, start, end, reading):
+            size += len(window.data)
+            if size <= limit:
+                parts.append(bytes(window.data))
+            elif size > MOST_MEASURED:
+                break
+        if size > limit:
+            raise _too_large(file, size)
+        yield Window(memoryview(b"".join(parts)), file, 0, 0)
+
+    def parse(self, window: Window, reading: Reading) -> Batch:
+        name, text = window.file.name, unify_line_ends(self.decode(window))
+        return Batch([(name, text)], lambda _: name, 0)
+
+
+def _too_large(file: InputFile, size: int) -> Error:
+    place = f"{file.name}, which is read whole; mr.text reads lines"
+    return Error(f"{explain_too_large(size)}\nat {place}")
+
+
+def unify_line_ends[AnyStr: (bytes, str)](text: AnyStr) -> AnyStr:
+    cr, lf = ("\r", "\n") if isinstance(text, str) else (b"\r", b"\n")
+    return text.replace(cr + lf, lf).replace(cr, lf) if cr in text else text
