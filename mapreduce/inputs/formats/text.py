@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, AnyStr
 
 from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error, check_whole
 from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Batch, Reading
-from mapreduce.inputs.windows import MOST_MEASURED, Window
+from mapreduce.inputs.windows import MOST_MEASURED, Cutter, Window
+from mapreduce.kernels.text import count_lines, split_lines
 from mapreduce.storage.store import InputFile
 
 
@@ -20,8 +21,34 @@ class TextReader(Reader):
         super().__init__(**options)
         self.skip_rows = check_whole("skip_rows", skip_rows, 0, sys.maxsize)
 
+    def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
+        if self.skip_rows and self.can_split(file):
+            start = max(start, _offset_of_line(file, self.skip_rows, reading.cutter(True, False)))
+            return super().windows(file, start, end, reading) if start < end else iter(())
+        windows = super().windows(file, start, end, reading)
+        return _without_lines(windows, self.skip_rows) if self.skip_rows else windows
+
     def parse(self, window: Window, reading: Reading) -> Batch:
         return Batch(self.lines(window), window.place, window)
+
+
+@lru_cache(maxsize=1)  # each segment of the file asks
+def _offset_of_line(file: InputFile, line: int, cutter: Cutter) -> int:
+    size = file.size or 0
+    rest = _without_lines(cutter.of_range(file, 0, size), line)
+    return next((window.offset for window in rest), size)
+
+
+def _without_lines(windows: Iterator[Window], count: int) -> Iterator[Window]:
+    left = count
+    for window in windows:
+        if (lines := count_lines(window.data)) < left:
+            left -= lines
+            continue
+        size = sum(map(len, split_lines(window.data, None, True)[:left]))
+        if data := window.data[size:]:
+            yield window._replace(data=data, offset=window.offset + size, lines_before=count)
+        yield from windows
 
 
 class WholeFileReader(Reader):
