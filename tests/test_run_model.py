@@ -3,8 +3,10 @@
 import math
 from collections import Counter, namedtuple
 from contextlib import nullcontext
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
+from decimal import Decimal
 from enum import IntEnum, StrEnum
+from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -25,12 +27,15 @@ def plain(key):
 def rank(key):
     """Return what is equal for keys that meet, and sorts in the documented order."""
     if isinstance(key := plain(key), tuple):
-        return 9, tuple(map(rank, key))
+        return 13, tuple(map(rank, key))
     if isinstance(key, datetime):
         return (8, key - datetime.min.replace(tzinfo=UTC)) if key.tzinfo else (7, key)
+    if isinstance(key, time):
+        return 9 + bool(key.tzinfo), key
     if key != key:
         return (2,)
-    kinds = {type(None): 0, int | float: 1, str: 3, bytes: 4, date: 6}
+    kinds = {type(None): 0, int | float | Decimal: 1, str: 3, bytes: 4, date: 6}
+    kinds |= {timedelta: 11, UUID: 12}
     return next(number for kind, number in kinds.items() if isinstance(key, kind)), key
 
 
@@ -69,8 +74,20 @@ numbers = st.one_of(
 texts = st.text("\0\1\t\x7fa\xe9\ud800\uffff\U0010ffff", max_size=3) | st.text(max_size=20)
 zones = st.sampled_from([None, UTC, timezone(timedelta(hours=1)), timezone(timedelta(hours=-23))])
 noons = st.datetimes(datetime(2020, 1, 1, 11), datetime(2020, 1, 1, 13, 59), timezones=zones)
+decimals = st.one_of(
+    st.decimals().filter(lambda number: not number.is_snan()),
+    st.floats().map(Decimal.from_float),
+    st.builds("{}.{}".format, integers, st.sampled_from(["0", "1", "10", "5", "0" * 30 + "1"])).map(
+        Decimal
+    ),
+)
 scalars = st.one_of(
     st.none(),
+    decimals,
+    st.times(timezones=zones),
+    noons.map(lambda moment: moment.timetz().replace(minute=0, second=0, microsecond=0)),
+    st.timedeltas(),
+    st.uuids() | st.integers(0, 2).map(lambda number: UUID(int=number)),
     numbers,
     texts,
     st.lists(st.sampled_from([0, 1, 2, 97, 255]), max_size=4).map(bytes),
@@ -82,7 +99,7 @@ numpy_scalars = st.sampled_from(
     [
         *(np.int8(1), np.uint64(2**64 - 1), np.float32(0.5), np.float64(1), np.float64("nan")),
         *(np.bool_(True), np.str_("a"), np.bytes_(b"a")),
-        *(np.datetime64("2020-01-01"), np.datetime64("2020-01-01T12:00")),
+        *(np.datetime64("2020-01-01"), np.datetime64("2020-01-01T12:00"), np.timedelta64(1, "s")),
     ]
 )
 keys = st.recursive(
@@ -115,7 +132,11 @@ def test_groups(pairs, engine):
     assert_same(run(pairs, engine), model(pairs))
 
 
-@pytest.mark.parametrize("kind", [numbers, texts, keys], ids=["numbers", "texts", "any"])
+@pytest.mark.parametrize(
+    "kind",
+    [numbers, numbers | decimals | st.just(0.1), texts, keys],
+    ids=["numbers", "decimals", "texts", "any"],
+)
 @given(data=st.data())
 def test_keys_meet_if_equal_and_sort_as_sorted_does(kind, data):
     pairs = [(key, at) for at, key in enumerate(data.draw(st.lists(kind, max_size=25)))]

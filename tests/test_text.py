@@ -2,6 +2,7 @@
 
 import gzip
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import count_words, run_mr, tiny_buffers
@@ -31,3 +32,27 @@ def test_skip_rows_drops_the_first_lines_of_each_file(
 def test_skip_rows_from_the_command_line_and_its_line_numbers():
     assert run_mr("wordcount", "-", "--skip-rows", 1, stdin=b"\xff title\na a").stdout == b"a\t2\n"
     assert b"line 3" in run_mr("wordcount", "-", "--skip-rows", 1, stdin=b"t\na\n\xff").stderr
+
+
+@pytest.mark.parametrize("pattern", ["(a|aa)+$", "(?:a|aa)+$"])
+def test_a_pattern_that_backtracks_without_end_is_refused(tmp_path, pattern):
+    (tmp_path / "in").write_text("fine\n" + "a" * 60 + "!\n")
+    with pytest.raises(mr.Error, match=r"(?s)backtracks without end.*in, line 2"):
+        mr.wordcount(tmp_path / "in", pattern=pattern, workers=0)
+
+
+def test_stop_words_do_not_switch_off_the_guard_of_the_input(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("in", "stop.txt"):
+        (tmp_path / name).write_text("a b")
+    for name in ("in", "stop.txt"):
+        with pytest.raises(mr.Error, match="also an input"):
+            mr.wordcount(tmp_path / "in", stopwords="~/stop.tx?", output=tmp_path / name)
+        assert (tmp_path / name).read_text() == "a b"
+
+
+def test_a_record_that_fails_a_look_is_not_said_to_be_skipped(tmp_path, caplog):
+    (tmp_path / "in.csv").write_text("a,b\n1,2\n1,2\n3\n")
+    with pytest.raises(mr.Error, match="line 4"):
+        list(mr.csv(tmp_path / "in.csv"))
+    assert not caplog.records

@@ -108,17 +108,20 @@ def _refuse_overwriting(outputs: list[str], plans: list[Plan], also_read: Iterab
         if any(file.path == name for plan in plans for file in plan.files()):
             raise UsageError(f"the output {shown(name)} is also an input; name another")
     for name in outputs:
-        with suppress(OSError):
-            status = _stat(os.path.expanduser(name), standard=1)
-            files = chain.from_iterable(plan.files() for plan in plans)
-            read = [*also_read, *(file.path for file in files if file.identity == status.st_ino)]
-            is_read = any(os.path.samestat(status, _stat(path, standard=0)) for path in read)
-            if is_read and stat.S_ISREG(status.st_mode):  # a terminal may well be both
-                raise UsageError(f"the output {name} is also an input; name another")
+        status = _stat(os.path.expanduser(name), standard=1)
+        if status is None or not stat.S_ISREG(status.st_mode):  # a terminal may well be both
+            continue
+        files = chain.from_iterable(plan.files() for plan in plans)
+        read = [*also_read, *(file.path for file in files if file.identity == status.st_ino)]
+        others = filter(None, (_stat(path, standard=0) for path in read))
+        if any(os.path.samestat(status, other) for other in others):
+            raise UsageError(f"the output {name} is also an input; name another")
 
 
-def _stat(name: str, standard: int) -> os.stat_result:
-    return os.stat(standard if name == "-" else name)
+def _stat(name: str, standard: int) -> os.stat_result | None:
+    with suppress(OSError):
+        return os.stat(standard if name == "-" else name)
+    return None
 
 
 def _describe(file: Target | None, render: Callable[[], str]) -> None:

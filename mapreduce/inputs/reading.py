@@ -68,12 +68,12 @@ class Skips:
             warn(f"passed over {headers:,} repeated header{'s' * (headers > 1)}")
 
     def _admit(self, count: int, skips: list[Skip], allowed: int) -> None:
-        self.count, self.allowed = self.count + count, allowed
-        if self.count > allowed:
+        if self.count + count > allowed:
             remedy = "--skip-bad N lets N such records pass"
             if allowed:
                 remedy = f"that is more malformed records than the {allowed} that --skip-bad allows"
             raise Error(f"{skips[-1]}\n{remedy}")
+        self.count, self.allowed = self.count + count, allowed
         self.first += skips[: _NAMED_SKIPS - len(self.first)]
 
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import regex
 
-from mapreduce.errors import UsageError
+from mapreduce.errors import BadWord, UsageError, shorten
 
 _CHARACTER = r"""
     \\[pP](?:\{[^}]*\}|[A-Z]) | \\[wdS] | \\[^A-Za-z0-9]
@@ -17,6 +18,9 @@ _CHARACTER = r"""
 _STRUCTURE = r"\((?![?*]) | \(\?: | [)|*+?] | \{\d+,?\d*\} | \\b"
 _TOKEN = re.compile(rf"({_CHARACTER}) | {_STRUCTURE}", re.VERBOSE)
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+# Of CPU time. A pattern that is linear in its text takes a thousandth of this.
+_PATIENCE_SECONDS, _SECONDS_A_CHARACTER = 1, 1e-4
+_WHOLE = itemgetter(0)
 
 
 class Pattern(NamedTuple):
@@ -29,9 +33,25 @@ class Pattern(NamedTuple):
 
     def find(self, text: str, lazily: bool) -> Iterator[str]:
         """Yield the whole matches that are not empty."""
+        seconds = _PATIENCE_SECONDS + len(text) * _SECONDS_A_CHARACTER
         if lazily or self.compiled.groups:
-            return filter(None, (match[0] for match in self.compiled.finditer(text)))
-        return filter(None, self.compiled.findall(text))
+            return self._find_lazily(text, seconds)
+        try:
+            return filter(None, self.compiled.findall(text, timeout=seconds))
+        except TimeoutError:
+            raise self._too_slow(text) from None
+
+    def _find_lazily(self, text: str, seconds: float) -> Iterator[str]:
+        try:
+            yield from filter(None, map(_WHOLE, self.compiled.finditer(text, timeout=seconds)))
+        except TimeoutError:
+            raise self._too_slow(text) from None
+
+    def _too_slow(self, text: str) -> BadWord:
+        return BadWord(
+            f"the pattern {self.compiled.pattern!r} backtracks without end on {shorten(text)}; "
+            "let it match each text in one way only, or make its repeats possessive, as in a++"
+        )
 
 
 def analyse(pattern: str) -> Pattern:

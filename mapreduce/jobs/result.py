@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self, Unpack
-lazy from html import escape
 
 from mapreduce.engine.execute import Outcome, execute
 from mapreduce.engine.job import Job
 from mapreduce.engine.settings import Options, PathName, Settings, resolve
-from mapreduce.errors import Error, shorten
+from mapreduce.errors import Error
+from mapreduce.inputs import preview
 from mapreduce.inputs.plans import Plan, StoredPlan
 from mapreduce.inputs.sources import Source
 from mapreduce.jobs.map_only import MapOnly
@@ -73,13 +73,10 @@ class Result(Source[Any]):
         self.close()
 
     def __repr__(self) -> str:
-        rows = [f"\n  {text}" for text in map(shorten, self._first())]
-        more = "\n  ..." if 0 < len(rows) < len(self) else ""
-        return f"<{self._title()}{''.join(rows)}{more}>"
+        return preview.as_text(self._title(), self._first(), len(self) > _SHOWN)
 
     def _repr_html_(self) -> str:
-        body = "".join(map(_html_row, self._first()))
-        return f"<table><caption>{self._title()}</caption>{body}</table>"
+        return preview.as_html(self._title(), self._first())
 
     def __reduce__(self) -> Any:
         raise TypeError("a Result belongs to its process; use list(result) or dict(result)")
@@ -101,11 +98,3 @@ class Result(Source[Any]):
 
     def _definitions(self) -> Iterable[object]:
         return self._outcome.definitions
-
-
-def _html_row(record: object) -> str:
-    fields = record if isinstance(record, tuple) else (record,)
-    texts = (field[:200] if isinstance(field, str) else shorten(field) for field in fields)
-    # In <code>, a notebook does not take $x$ for mathematics.
-    cells = "".join(f"<td><code>{escape(text)}</code></td>" for text in texts)
-    return f"<tr>{cells}</tr>"

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import deque
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, Literal, Unpack
@@ -13,6 +14,7 @@ from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.task import Bench, Stretch
 from mapreduce.errors import BadWord, Error, UsageError, check_flags, check_whole, shorten
 from mapreduce.inputs import sources
+from mapreduce.inputs.listing import Listing
 from mapreduce.inputs.segments import Segment
 from mapreduce.inputs.sources import Errors, Paths, Source
 from mapreduce.inputs.texts import errors_of, texts_of, words_of
@@ -44,6 +46,7 @@ def wordcount(
     field: str | None = None,
     encoding: str | None = None,
     errors: Errors = "strict",
+    skip_rows: int | None = None,
     skip_bad: int = 0,
     output: PathName | None = None,
     **settings: Unpack[Settings],
@@ -53,10 +56,10 @@ def wordcount(
     `stopwords` is a file or a collection of words. The options from `input_format` to `skip_bad`
     say how to read paths; a source such as `mr.jsonl(...)` has its own.
     """
-    reading = {"encoding": encoding, "errors": errors, "skip_bad": skip_bad}
+    reading = {"encoding": encoding, "errors": errors, "skip_rows": skip_rows, "skip_bad": skip_bad}
     if not isinstance(source, Source):
         source = sources.of_format(source, input_format, field, **reading)
-    elif (input_format, field, encoding, skip_bad, errors) != (None, None, None, 0, "strict"):
+    elif (input_format, field, *reading.values()) != (None, None, None, "strict", None, 0):
         raise UsageError("give the options for reading to the source itself, or pass paths")
     job = WordCount(top, min_count, order, lower, normalize, pattern, ngrams, stopwords, lines)
     return run_job(job, [source], resolve(settings, output))
@@ -85,7 +88,7 @@ class WordCount(Counting):
         if lines and (pattern is not None or ngrams > 1):
             raise UsageError("--lines counts whole lines, so it takes no --pattern or --ngrams")
         if isinstance(stopwords, str | os.PathLike):
-            self.also_reads = [os.fsdecode(stopwords)]
+            self.also_reads = [file.path for file in Listing([os.fsdecode(stopwords)])]
             stopwords = _read_stopwords(stopwords, lines)
         dropped = [] if stopwords is None else _list_stopwords(stopwords)
         self.spelling = Spelling(lower, normalize, pattern, dropped, lines)
@@ -125,7 +128,7 @@ class WordCount(Counting):
             for batch in segment.batches(bench.reading):
                 for index, record in enumerate(batch.records):
                     try:
-                        self.spelling.spell(words_of(record))
+                        deque(self.spelling.split(words_of(record)), maxlen=0)
                     except BadWord as error:
                         blame(error, batch.place(index))
 

@@ -15,10 +15,8 @@ cdef enum:
     NOT_A_NUMBER
     STRING
     BINARY
-    DATE
-    NAIVE_TIME
-    AWARE_TIME
-    SEQUENCE
+    NUMBERED  # plus the kind: a date, a time or a UUID, as a number
+    SEQUENCE = 0x30
 
 cdef bint write_key(Buffer out, object key) except -1
 cdef Size key_size(Ptr key, Size size) noexcept

@@ -3,23 +3,22 @@
 No encoding is a prefix of another, so a sort suffix can simply follow its group key.
 
     number   2 * floor(x), plus 1 if there is a fraction, in as few big-endian bytes as the tag
-             says; with a fraction, the float's own bits follow, flipped so that they sort
+             says; with a fraction, the float's own bits follow, flipped so that they sort, then
+             the decimal places of a Decimal that lies just above that float, and END
     str      UTF-8 with 1 added to each byte, then END
     bytes    with 0 as 1 1 and 1 as 1 2, then END
-    date     the number of its day; a datetime, of its microsecond
+    date     the number of its day; a datetime, time or timedelta, of its microsecond
     tuple    its items, then END
 """
 
 from typing import Any
 
 import cython
-from cython import address, cast, cfunc, declare, exceptval, inline
+from cython import NULL, address, cast, cfunc, declare, exceptval, inline
 from cython.cimports.libc.math import floor, isinf, isnan
 from cython.cimports.libc.string import memchr, memcpy, strlen
 from cython.cimports.mapreduce.kernels.keys import (
-    AWARE_TIME,
     BINARY,
-    DATE,
     END,
     HUGE_NEGATIVE,
     HUGE_POSITIVE,
@@ -27,6 +26,7 @@ from cython.cimports.mapreduce.kernels.keys import (
     NEGATIVE,
     NO_KEY,
     NOT_A_NUMBER,
+    NUMBERED,
     PLUS_INFINITY,
     POSITIVE,
     SEQUENCE,
@@ -87,15 +87,33 @@ def _write(out: Buffer, key: Any, depth: cython.int) -> Flag:
     elif type(key) is bool:
         _write_doubled(out, 2 if key else 0)
         return False
-    elif type(key) in keytypes.MOMENTS:
-        kind, number, exact = keytypes.number_moment(key)
-        out.append_byte(DATE + kind)
-        _write_int(out, number)
+    elif type(key) in keytypes.NUMBERED:
+        kind, number, exact = keytypes.number_of(key)
+        _write_numbered(out, kind, number)
         return exact
     else:
-        plain, exact = keytypes.plain_key(key)
-        return _write(out, plain, depth) and exact
+        return _write_rare(out, key, depth)
     return True
+
+
+@cfunc
+def _write_rare(out: Buffer, key: object, depth: cython.int) -> Flag:
+    plain, exact = keytypes.plain_key(key)
+    if type(plain) is keytypes.Numbered:
+        _write_numbered(out, plain.kind, plain.number)
+    elif type(plain) is not keytypes.Fractional:
+        return _write(out, plain, depth) and exact
+    elif -(1 << 62) <= plain.floor < 1 << 62:
+        _write_fractional(out, plain.floor, plain.below, plain.digits)
+    else:
+        _write_huge(out, plain.floor, plain.digits)
+    return exact
+
+
+@cfunc
+def _write_numbered(out: Buffer, kind: u8, number: object) -> Done:
+    out.append_byte(NUMBERED + kind)
+    _write_int(out, number)
 
 
 @cfunc
@@ -146,6 +164,11 @@ def _write_int(out: Buffer, key: Any) -> Done:
     whole: i64 = 0
     if fits_whole(key, address(whole)) and whole >> 62 == whole >> 63:
         return _write_doubled(out, 2 * whole)
+    _write_huge(out, key, b"")
+
+
+@cfunc
+def _write_huge(out: Buffer, key: Any, places: bytes) -> Done:
     size = (key.bit_length() + 8) // 8
     out.append_byte(HUGE_NEGATIVE if key < 0 else HUGE_POSITIVE)
     if key < 0:
@@ -153,6 +176,8 @@ def _write_int(out: Buffer, key: Any) -> Done:
         out.append_bytes((~size).to_bytes(4, signed=True) + key.to_bytes(size, signed=True))
     else:
         out.append_bytes(size.to_bytes(4) + key.to_bytes(size))
+    out.append_bytes(places)
+    out.append_byte(END)
 
 
 @cfunc
@@ -168,7 +193,6 @@ def _write_doubled(out: Buffer, doubled: i64) -> Done:
 
 @cfunc
 def _write_float(out: Buffer, key: f64) -> Flag:
-    number: Number
     if isnan(key) or isinf(key):
         out.append_byte(
             NOT_A_NUMBER if isnan(key) else PLUS_INFINITY if key > 0 else MINUS_INFINITY
@@ -177,11 +201,19 @@ def _write_float(out: Buffer, key: f64) -> Flag:
     if key == floor(key):
         _write_int(out, int(cast(object, key)))
         return False
-    _write_doubled(out, 2 * cast(i64, floor(key)) + 1)
-    number.real = key
-    bits: u64 = swap_bytes(~number.whole if key < 0 else number.whole ^ TOP_BIT)
-    out.append(cast(Ptr, address(bits)), 8)
+    _write_fractional(out, cast(i64, floor(key)), key, b"")
     return True
+
+
+@cfunc
+def _write_fractional(out: Buffer, whole: i64, real: f64, places: bytes) -> Done:
+    number: Number
+    _write_doubled(out, 2 * whole + 1)
+    number.real = real
+    bits: u64 = swap_bytes(~number.whole if real < 0 else number.whole ^ TOP_BIT)
+    out.append(cast(Ptr, address(bits)), 8)
+    out.append_bytes(places)
+    out.append_byte(END)
 
 
 def key_size(key: Ptr, size: Size) -> Size:
@@ -192,7 +224,7 @@ def key_size(key: Ptr, size: Size) -> Size:
         tag: u8 = key[at]
         at += 1 + _size_after_tag(key + at, size - at - 1)
         open_tuples += (tag == SEQUENCE) - (tag == END)
-        if not open_tuples and not DATE <= tag <= AWARE_TIME:
+        if not open_tuples and not NUMBERED <= tag < SEQUENCE:
             break
     return min(at, size)
 
@@ -202,16 +234,28 @@ def key_size(key: Ptr, size: Size) -> Size:
 @exceptval(check=False)
 def _size_after_tag(at: Ptr, left: Size) -> Size:
     tag: u8 = at[0]
-    if tag in (STRING, BINARY):
-        end: Ptr = cast(Ptr, memchr(at + 1, END, left))
-        return end - at if end else left
+    size: Size = 0
+    if HUGE_NEGATIVE <= tag <= HUGE_POSITIVE:
+        size = _size_of_floor(at)
+        if HUGE_NEGATIVE < tag < HUGE_POSITIVE:
+            if not at[size] & 1:
+                return size
+            size += 8
+    elif tag not in (STRING, BINARY):
+        return 0
+    end: Ptr = cast(Ptr, memchr(at + 1 + size, END, left - size)) if size < left else NULL
+    return end - at if end else left
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _size_of_floor(at: Ptr) -> Size:
+    tag: u8 = at[0]
     if tag in (HUGE_NEGATIVE, HUGE_POSITIVE):
         length: cython.uint = cast(cython.uint, at[1]) << 24 | at[2] << 16 | at[3] << 8 | at[4]
         return 4 + cast(Size, length if tag == HUGE_POSITIVE else ~length)
-    if HUGE_NEGATIVE < tag < HUGE_POSITIVE:
-        size: Size = NEGATIVE - tag if tag < POSITIVE else tag - POSITIVE
-        return size + 8 * (at[size] & 1)
-    return 0
+    return NEGATIVE - tag if tag < POSITIVE else tag - POSITIVE
 
 
 def first_form(key: Ptr, value: Ptr, codec: Codec) -> object:
@@ -233,16 +277,15 @@ def _read(cursor: cython.pointer[Ptr]) -> object:
         cursor[0] += size + 1
         return _read_text(at + 1, size) if tag == STRING else _read_bytes(at + 1, size)
     if HUGE_NEGATIVE <= tag <= HUGE_POSITIVE:
-        cursor[0] += _size_after_tag(at, 0)
-        return _read_number(at, cursor[0] - at - 1)
+        return _read_number(at, cursor)
     if tag == SEQUENCE:
         items = []
         while cursor[0][0] != END:
             items.append(_read(cursor))
         cursor[0] += 1
         return tuple(items)
-    if tag >= DATE:
-        return keytypes.moment_of(tag - DATE, _read(cursor))
+    if tag >= NUMBERED:
+        return keytypes.from_number(tag - NUMBERED, _read(cursor))
     if tag == NO_KEY:
         return None
     return float("nan" if tag == NOT_A_NUMBER else "inf" if tag == PLUS_INFINITY else "-inf")
@@ -268,16 +311,29 @@ def _read_bytes(at: Ptr, size: Size) -> object:
 
 
 @cfunc
-def _read_number(at: Ptr, size: Size) -> object:
+def _read_number(at: Ptr, cursor: cython.pointer[Ptr]) -> object:
     bits: u64 = 0
     number: Number
+    size: Size = _size_of_floor(at)
+    is_huge: Flag = at[0] in (HUGE_NEGATIVE, HUGE_POSITIVE)
+    cursor[0] += size
+    if not is_huge and not at[size] & 1:
+        return _read_floor(at, size)
+    places: bytes = cast(cython.p_char, cursor[0] + (0 if is_huge else 8))
+    cursor[0] += len(places) + (1 if is_huge else 9)
+    if is_huge or places:
+        whole = int.from_bytes(at[5 : size + 1], signed=True) if is_huge else _read_floor(at, size)
+        return keytypes.from_digits(whole, places) if places else whole
+    memcpy(address(bits), at + 1 + size, 8)
+    number.whole = ~swap_bytes(bits) if at[0] < POSITIVE else swap_bytes(bits) ^ TOP_BIT
+    return number.real
+
+
+@cfunc
+@inline
+def _read_floor(at: Ptr, size: Size) -> object:
+    bits: u64 = 0
     tag: u8 = at[0]
-    if tag in (HUGE_NEGATIVE, HUGE_POSITIVE):
-        return int.from_bytes(at[5 : size + 1], signed=True)
-    if size > 8:
-        memcpy(address(bits), at + 1 + size - 8, 8)
-        number.whole = ~swap_bytes(bits) if tag < POSITIVE else swap_bytes(bits) ^ TOP_BIT
-        return number.real
     memcpy(address(bits), at + 1, 8)
     if tag < POSITIVE:
         return ~cast(i64, ~swap_bytes(bits) >> 64 - 8 * size) >> 1
