@@ -112,7 +112,7 @@ def test_every_option_has_help_and_is_in_the_manual():
         ("wordcount a.txt --report a.txt", 2, "also an input"),
         ("wordcount a.txt --lines --ngrams 2", 2, "--lines"),
         ("wordcount a.txt --\x1b[2J", 2, r"--\x1b[2J"),
-        ("stream a.txt", 2, "Missing option '--mapper'"),
+        ("stream a.txt", 2, "give a --mapper"),
         ("wordcount \x1b[2J.txt", 1, r"\x1b[2J.txt"),
         ("run a.txt job.py", 2, "the job comes before its inputs"),
         ("run gone.py a.txt", 1, "gone.py"),
@@ -266,8 +266,8 @@ def test_a_notebook_shows_progress_and_the_result(crawling, notebook, folder):
     assert str(LINES) in result["text/html"]
 
 
-def test_a_grep_with_no_match_is_told_the_remedy(folder):
-    done = run_mr("stream", "a.txt", "--mapper", "grep PATTERN")
+def test_a_silent_status_of_1_is_told_the_remedy(folder):
+    done = run_mr("stream", "a.txt", "--mapper", "false")
     assert done.returncode == 1
-    remedy = re.search("write: (.*)", done.stderr.decode())[1]
+    remedy = re.search("write: (.*)", done.stderr.decode())[1].replace("COMMAND", "false")
     assert run_mr("stream", "a.txt", "--mapper", remedy).returncode == 0

@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -15,7 +16,9 @@ from support import MR, ROOT, run_mr, tiny_buffers
 from checks.watching import processes_of, started, wait_until
 from mapreduce.engine.execute import execute
 from mapreduce.engine.settings import resolve
+from mapreduce.errors import Error
 from mapreduce.inputs.sources import text
+from mapreduce.jobs import commands
 from mapreduce.jobs.stream import Streaming
 from mapreduce.kernels.text import is_utf8
 
@@ -87,7 +90,7 @@ def test_keys_sort_bytewise_and_groups_stay_whole(stream, rows, fields):
             assert homes.setdefault(group, number) == number
 
 
-@pytest.mark.parametrize("printed", [r"b\t1\r\na\t2\r\n", r"b\t1\na\t2", r"\377\t\376\n\t\n"])
+@pytest.mark.parametrize("printed", [r"b\t1\r2\na\t2\n", r"b\t1\na\t2", r"\377\t\376\n\t\n"])
 def test_odd_lines_pass_as_through_sort(stream, printed):
     mapper = f"printf '{printed}'"
     assert stream(b"x\n", mapper, "cat") == [shell(f"{mapper} | {SORT}", b"")]
@@ -155,11 +158,17 @@ def test_a_small_file_has_one_mapper(mr, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["in", "-", "in.gz"])
-def test_a_large_files_header_is_where_the_start_is_0(mr, tmp_path, name):
+@pytest.mark.parametrize(
+    ("mapper", "options"),
+    [
+        ("wc -l", ["--skip-rows=1"]),
+        ("""awk 'NR > 1 || ENVIRON["map_input_start"] > 0' | wc -l""", []),
+    ],
+)
+def test_a_large_files_header_is_dropped_once(mr, tmp_path, name, mapper, options):
     data = b"\xef\xbb\xbfheader\n" + (b"row " * 250 + b"\n") * 9000
     (tmp_path / name).write_bytes(gzip.compress(data, 0) if name.endswith(".gz") else data)
-    mapper = """awk 'NR > 1 || ENVIRON["map_input_start"] > 0' | wc -l"""
-    counts = mr(mapper, "-j2", inputs=[name], stdin=data).stdout.split()
+    counts = mr(mapper, "-j2", *options, inputs=[name], stdin=data).stdout.split()
     assert len(counts) > 1
     assert sum(map(int, counts)) == 9000
 
@@ -200,6 +209,116 @@ def test_a_failure_names_the_command_its_input_and_its_stderr(mr, tmp_path, role
     assert ("keys" if role == "reducer" else "in, bytes 0 to 2") in message
     assert len(message) < 2500
     assert not (tmp_path / "out").exists()
+
+
+CRASH = f"{sys.executable} -c 'print(1); 1 / 0'"
+ENDLESS = f"{sys.executable} -c 'while True: print(1)'"
+
+
+@pytest.fixture(params=[["/bin/sh", "-c"], ["bash", "--posix", "-c"]], ids=["sh", "bash"])
+def each_shell(request, monkeypatch):
+    """On macOS, sh is bash."""
+    monkeypatch.setattr(commands, "_SHELL", request.param)
+
+
+@pytest.mark.parametrize("role", ["mapper", "combiner", "reducer"])
+def test_a_failed_stage_keeps_the_old_output(mr, tmp_path, role):
+    (tmp_path / "out").write_text("old\n")
+    steps = {"mapper": "cat", "combiner": "cat", "reducer": "cat"} | {role: "nosuchcmd | cut -c1"}
+    options = ("--combiner", steps["combiner"], "--reducer", steps["reducer"], "-o", "out")
+    done = mr(steps["mapper"], *options, status=1)
+    assert f"the {role}'s stage `nosuchcmd` ended with exit status 127".encode() in done.stderr
+    assert (tmp_path / "out").read_text() == "old\n"
+
+
+@pytest.mark.parametrize(
+    "mapper",
+    [
+        f"{CRASH} | grep x",
+        f"{CRASH} | head -1",
+        f"grep x | {CRASH} | cat",
+        f"{ENDLESS} | head -1 | {CRASH} | cat",
+        "sh -c 'kill -9 $$' | cat",
+        "grep x /no/such/file | cat",
+        "grep x </no/such/file",
+        "false && grep x",
+        "cd . && false|cat; echo done",
+        "{ false | cat; } 2>/dev/null",
+        "for x in 1 2; do false | cat; done",
+        "case a in b|a) false | cat;; esac",
+        "f() { false | cat; }; f",
+        "(cat; exit 1) | cat",
+        "set -e; { false; echo a; } | cat",
+        "cat <<E | false | cat\nit's\nE",
+    ],
+)
+def test_any_stage_fails_the_job(stream, each_shell, mapper):
+    with pytest.raises(Error, match="ended with exit status"):
+        stream(b"a\n", mapper, None)
+
+
+@pytest.mark.parametrize(
+    "mapper",
+    [
+        "grep x",
+        "cat | grep x # none",
+        "grep x | wc -l",
+        "LC_ALL=C grep -c x|cat",
+        "grep x || echo none",
+        "if cat | grep -q x; then echo yes; else echo no; fi | cat",
+        "yes | cat | head -1 && echo more",
+        f"{ENDLESS} | head -1",
+        "{ false || test $? = 1; } | cat",
+        "false; echo $? | cat",
+        "! echo a | grep x",
+        r"""echo 'a|b' "c|$(echo ")|" | cat)" d\|e ${x:-f|g} `echo h | cat` $((1|2)) | cat""",
+        "echo done if { 2>&1 |\n cat # it's | no stage",
+        "while read x; do case $x in (a|b) echo $x | cat;; c|d) ;; esac; done | cat",
+        "cat <<'E' | cat\na | b\nE\necho c | cat",
+        "(echo a | cat) | (cat | cat)",
+    ],
+)
+def test_a_sound_pipeline_prints_what_the_shell_does(stream, each_shell, mapper):
+    expected = subprocess.run([*commands._SHELL, mapper], input=b"a\n", capture_output=True).stdout
+    assert stream(b"a\n", mapper, None) == [expected]
+
+
+def test_bash_syntax_where_sh_is_bash(stream, monkeypatch):
+    monkeypatch.setattr(commands, "_SHELL", ["bash", "--posix", "-c"])
+    mapper = "function f { cat <<< $1 | cat; }; [[ a =~ a|b ]] && ((1|2)) && f x | cat"
+    assert stream(b"a\n", mapper, None) == [b"x\n"]
+
+
+def test_a_script_in_the_working_folder(mr, tmp_path):
+    for name in ("mapper.sh", "cat"):
+        (tmp_path / name).write_text("#!/bin/sh\ntr a b\n")
+    assert b"chmod +x" in mr("mapper.sh", status=1).stderr
+    for name in ("mapper.sh", "cat"):
+        (tmp_path / name).chmod(0o755)
+    assert mr("cat", "--reducer", "cat | mapper.sh").stdout == b"b\t\n"
+    assert mr("cat").stdout == b"a\n"
+
+
+def test_crlf_ends_a_commands_line(stream):
+    crlf = r"""awk '{ printf "%s\r\n", $0 }'"""
+    assert stream(b"b\na\t1\n", crlf, None) == [b"b\na\t1\n"]
+    assert stream(b"b\na\t1\n", crlf, crlf, crlf) == [b"a\t1\nb\t\n"]
+    assert stream(b"a\n", r"printf 'a\r'; sleep 0.05; echo", "cat") == [b"a\t\n"]
+
+
+def test_bytes_are_decoded_only_on_request(mr):
+    data = b"caf\xe9\t1\n"
+    assert mr("cat", "--reducer=cat", stdin=data).stdout == data
+    assert mr("cat", "--encoding=latin-1", stdin=data).stdout == "café\t1\n".encode()
+    assert mr("cat", "--errors=replace", stdin=data).stdout == "caf\ufffd\t1\n".encode()
+    for option in ("--encoding=utf-8", "--errors=strict"):
+        assert b"UTF-8" in mr("cat", option, stdin=data, status=1).stderr
+    assert b"utf-16" in mr("cat", stdin="a\n".encode("utf-16"), status=1).stderr.lower()
+
+
+def test_lines_pass_through_without_a_mapper():
+    assert run_mr("stream", "-", "--reducer=cat", stdin=b"b\t1\na\t2\n").stdout == b"a\t2\nb\t1\n"
+    assert b"give a --mapper" in run_mr("stream", "-").stderr
 
 
 def test_an_endless_line_is_refused(mr):

@@ -102,7 +102,7 @@ def run(job_file: str, inputs: tuple[str, ...], **given: Any) -> None:
 
 @mr.command(cls=options.Command, epilog=options.ABOUT_INPUTS)
 @options.inputs
-@click.option("--mapper", required=True, metavar="CMD", help="Turns lines into key<TAB>value.")
+@click.option("--mapper", metavar="CMD", help="Turns lines into key<TAB>value. Default: cat.")
 @click.option("--combiner", metavar="CMD", help="Shrinks a mapper's sorted output.")
 @click.option("--reducer", metavar="CMD", help="Reads the lines sorted by key.")
 @click.option("--reducers", type=options.whole(0), metavar="N", help="How many run. Default: 1.")
@@ -128,7 +128,8 @@ def stream(inputs: tuple[str, ...], **given: Any) -> None:
       mr stream big.txt --mapper 'cut -c1' --reducer 'uniq -c' --reducers 4
     """
     names = ("mapper", "combiner", "reducer", "reducers", "key_fields", "group_fields")
-    job = Streaming(**{name: given.pop(name) for name in names})
+    decodes = (given["encoding"], given["errors"]) != (None, None)
+    job = Streaming(**{name: given.pop(name) for name in names}, decodes=decodes)
     launch(job, source_of(inputs, reading_options(given)), given)
 
 

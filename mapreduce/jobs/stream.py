@@ -1,5 +1,6 @@
 """`mr stream`: mappers, combiners and reducers that are commands, as in Hadoop Streaming."""
 
+import codecs
 import os
 import re
 from collections.abc import Generator, Iterator
@@ -14,7 +15,7 @@ from mapreduce.errors import UsageError, check_whole
 from mapreduce.inputs.formats.text import unify_line_ends
 from mapreduce.inputs.segments import FileSegment, Segment, Stored
 from mapreduce.inputs.texts import texts_of
-from mapreduce.inputs.windows import Cuts
+from mapreduce.inputs.windows import Cuts, Window
 from mapreduce.jobs.commands import Command
 from mapreduce.kernels.forms import LineJsonl, LineText
 from mapreduce.kernels.lines import collect_lines, lines_of
@@ -23,6 +24,7 @@ from mapreduce.kernels.text import is_utf8
 from mapreduce.rarevalues import as_json
 from mapreduce.shuffle.ranges import KeyRange, whole
 from mapreduce.shuffle.runs import Run
+from mapreduce.storage.compression import sniff
 from mapreduce.storage.store import Bytes
 
 _Printed = Generator[bytes]  # by a command, which runs until this is closed
@@ -37,13 +39,18 @@ class Streaming(Job):
 
     def __init__(
         self,
-        mapper: str,
+        mapper: str | None,
         combiner: str | None,
         reducer: str | None,
         reducers: int | None,
         key_fields: int,
         group_fields: int | None,
+        decodes: bool = False,
     ) -> None:
+        """Unless the job `decodes`, lines of text reach the mapper as the bytes that they are."""
+        if mapper is None and reducer is None:
+            raise UsageError("give a --mapper, a --reducer or both")
+        self.decodes = decodes
         self.key_fields, self.group_fields = key_fields, group_fields or key_fields
         check_whole("--key-fields", key_fields, 1)
         if self.group_fields > key_fields:
@@ -53,8 +60,11 @@ class Streaming(Job):
         for role, line in {"mapper": mapper, "combiner": combiner, "reducer": reducer}.items():
             if line is not None and not line.strip():  # an unset shell variable, most likely
                 raise UsageError(f"--{role} is empty, and would drop every line; `cat` keeps them")
-        place = os.getcwd(), _callers_environment()
-        self.mapper = Command("mapper", mapper, *place)
+        environment = _callers_environment()
+        # As in Hadoop, a script in the working folder runs by its bare name, but hides no program.
+        environment["PATH"] = environment.get("PATH", os.defpath) + os.pathsep + os.curdir
+        place = os.getcwd(), environment
+        self.mapper = Command("mapper", mapper or "cat", *place)
         self.precombiner = None if combiner is None else Command("combiner", combiner, *place)
         # As in Hadoop, no reducers make the job map-only.
         is_map_only = reducer is None or reducers == 0
@@ -95,7 +105,9 @@ class Streaming(Job):
 
     def _mapped(self, bench: Bench, stretch: Stretch) -> _Printed:
         (segment,) = stretch.segments
-        return _run(self.mapper, bench, _lines_in(segment, bench), **_place_of(segment))
+        return _run(
+            self.mapper, bench, _lines_in(segment, bench, self.decodes), **_place_of(segment)
+        )
 
     def _collect(self, printed: _Printed, sink: Sink) -> None:
         with closing(printed):
@@ -151,16 +163,24 @@ def _printed(bench: Bench, printed: _Printed) -> Output:
     return output.finish()
 
 
-def _lines_in(segment: Segment, bench: Bench) -> Iterator[Bytes]:
-    """Yield the input as valid UTF-8, with every line ended by LF."""
+def _lines_in(segment: Segment, bench: Bench, decodes: bool) -> Iterator[Bytes]:
+    """Yield the input with every line ended by LF."""
     if isinstance(segment, Stored) or not segment.reader.is_text:
         yield from texts_of(segment, bench.reading, _as_line)
         return
     for window in segment.windows(bench.reading):
-        is_valid = is_utf8(window.data)
-        text = bytes(window.data) if is_valid else segment.reader.decode(window).encode()
+        is_ready = not (decodes or _has_no_lines(window)) or is_utf8(window.data)
+        text = bytes(window.data) if is_ready else segment.reader.decode(window).encode()
         text = unify_line_ends(text)
         yield text if text.endswith(b"\n") else text + b"\n"
+
+
+def _has_no_lines(window: Window) -> bool:
+    """Spot compressed data and UTF-16, which cutting at line ends would garble."""
+    marks = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
+    return window.offset == 0 and bool(
+        sniff(window.data) or bytes(window.data[:4]).startswith(marks)
+    )
 
 
 def _as_line(record: object) -> str:
