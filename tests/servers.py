@@ -1,16 +1,22 @@
-"""Real Dask, S3 and Jupyter servers for the tests, all on 127.0.0.1."""
+"""Real Dask, S3, HTTP, SFTP and Jupyter servers for the tests, all on 127.0.0.1."""
 
+import asyncio
+import gzip
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 
 from support import ROOT
+lazy import asyncssh
 lazy from jupyter_client import KernelManager
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
@@ -129,6 +135,77 @@ class Dask:
     def close(self):
         for process in self.processes:
             process.kill()
+
+
+@contextmanager
+def serving(files, has_ranges=True, gzips=False, headers=(), fault=lambda: None):
+    """Serve `files` over HTTP. Give the address, and the list of the ranges asked for.
+
+    For each request `fault` may return a status, or "cut" to send half of the body.
+    """
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            data, extra = files.get(self.path.partition("?")[0]), dict(headers)
+            status = 404 if data is None else 200
+            if gzips and "gzip" in self.headers.get("Accept-Encoding", ""):
+                data, extra["Content-Encoding"] = gzip.compress(data), "gzip"
+            if data and has_ranges and (wanted := self.headers["Range"]):
+                first, last = map(int, re.findall(r"\d+", wanted))
+                status, data = 206, data[first : last + 1]
+                asked.append((first, last))
+            failure, data = fault(), data or b""
+            self.send_response(failure if isinstance(failure, int) else status)
+            for name, value in (extra | {"Content-Length": str(len(data))}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            return data[: len(data) // 2] if failure == "cut" else data
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", asked
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def serving_sftp(folder):
+    """Serve `folder` over SFTP, and give its URL."""
+
+    class Server(asyncssh.SSHServer):
+        def password_auth_supported(self):
+            return True
+
+        def validate_password(self, _user, password):
+            return password == SECRET
+
+    async def listen():
+        return await asyncssh.listen(
+            "127.0.0.1",
+            0,
+            server_factory=Server,
+            server_host_keys=[asyncssh.generate_private_key("ssh-ed25519")],
+            sftp_factory=lambda channel: asyncssh.SFTPServer(channel, chroot=bytes(folder)),
+        )
+
+    with asyncio.Runner() as runner:
+        server, done = runner.run(listen()), threading.Event()
+        thread = threading.Thread(target=runner.run, args=[asyncio.to_thread(done.wait)])
+        thread.start()
+        try:
+            yield f"sftp://me:{SECRET}@127.0.0.1:{server.get_port()}"
+        finally:
+            done.set()
+            thread.join()
+            server.close()
 
 
 @contextmanager

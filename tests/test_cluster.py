@@ -13,20 +13,20 @@ import threading
 import time
 import traceback
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 
 import psutil
 import pytest
-from servers import S3, SECRET, Dask, closed_port, s3_variables, until
+from servers import S3, SECRET, Dask, closed_port, s3_variables, serving, until
 from support import MR, ROOT, as_tsv, count_words, run_mr, run_python, tiny_buffers
 
 import mapreduce as mr
-from mapreduce.storage.remote import RemoteStore, RemoteWriter
+from mapreduce.storage.remote import RemoteStore
 from mapreduce.storage.store import new_name, shown
+from mapreduce.storage.uploads import RemoteWriter
 
 WORKER_AT = re.compile(r"(?s)Start worker at:\s+(\S+).*Registered to")
 MIB = 1 << 20
@@ -310,6 +310,22 @@ def test_killing_a_worker_and_adding_one_change_nothing(cluster, add_worker, tmp
     assert is_gone(int((tmp_path / "doomed").read_text()))
 
 
+def test_an_adaptive_cluster_grows_from_nothing_and_its_malloc_setting_is_dropped(tmp_path):
+    from distributed import LocalCluster
+
+    def meet(_):
+        (tmp_path / f"pid{os.getpid()}").touch()
+        until(lambda: len(list(tmp_path.glob("pid*"))) >= 2)
+        yield os.environ.get("MALLOC_TRIM_THRESHOLD_")
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, threads_per_worker=1, memory_limit="1GiB", **loopback) as dask:
+        dask.adapt(minimum=0, maximum=2, interval="100ms", target_duration="100ms", wait_count=50)
+        assert list(mr.run(mr.items(range(4)), meet, cluster=dask)) == [None] * 4
+        with dask.get_client() as client:
+            assert all(client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values())
+
+
 def test_a_task_that_dies_is_retried_but_not_for_ever(cluster, tmp_path):
     def die_once(number):
         mr.counter("records")
@@ -462,12 +478,15 @@ def test_a_missing_bucket_fails_before_work_and_is_not_made(s3, text, role):
 
 def test_globs_and_folders_name_what_they_do_on_disk(s3, bucket, tmp_path):
     names = ["a.txt", "a/b.txt", "a-b.txt", "a/.hidden", "a/_SUCCESS", ".git/c.txt", "d[1].txt"]
+    names += ["g[1]/f.txt", "g[1]/.h.txt", "g[1]/h[2]/i.txt", "g1/f.txt", "k1/f.txt"]
     for name in [*names, "a/deep/e.log", "empty.txt"]:
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "in" / name).write_text(name * (name != "empty.txt"))
         s3.put_file(tmp_path / "in" / name, f"{bucket}/in/{name}")
     s3.call_s3("put_object", Bucket=bucket.removeprefix("s3://"), Key="in/a/")  # a folder's marker
-    for pattern in ["", "/", "/*.txt", "/**", "/**/*.txt", "/a*", "/a/.h*", "/d[1].txt", "/?.txt"]:
+    patterns = ["", "/", "/*.txt", "/**", "/**/*.txt", "/a*", "/a/.h*", "/d[1].txt", "/?.txt"]
+    patterns += ["/g[1]", "/g[1]/*.txt", "/g[1]/**/*.txt", "/g[1]/h[2]/*", "/k[1]/*.txt"]
+    for pattern in patterns:
         here, there = (
             [(name.removeprefix(root), text) for name, text in mr.files(f"{root}/in{pattern}")]
             for root in (str(tmp_path), bucket)
@@ -475,6 +494,40 @@ def test_globs_and_folders_name_what_they_do_on_disk(s3, bucket, tmp_path):
         assert there == here, pattern
     with pytest.raises(mr.Error, match="no file matches"):
         list(mr.text(f"{bucket}/in/*.csv"))
+
+
+def test_a_folder_beside_an_object_of_its_name(s3, bucket):
+    contents = {"same": b"", "same/a": b"inside", "full": b"object", "full/a": b"folder"}
+    s3.pipe({f"{bucket}/{name}": data for name, data in contents.items()})
+    expected = dict.fromkeys(["same", "same/", "same/*", "sa*"], "inside")
+    for pattern, line in (expected | {"full": "object", "full/": "folder"}).items():
+        assert list(mr.text(f"{bucket}/{pattern}")) == [line], pattern
+
+
+def test_a_public_bucket_without_credentials(s3, bucket, monkeypatch):
+    s3.pipe_file(f"{bucket}/text", b"a a", ACL="public-read")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    assert b"set FSSPEC_S3_ANON=true" in run_mr("wordcount", f"{bucket}/text").stderr
+    monkeypatch.setenv("FSSPEC_S3_ANON", "true")
+    assert run_mr("wordcount", f"{bucket}/text").stdout == b"a\t2\n"
+
+
+def test_the_parts_of_an_upload_are_equal(s3, bucket, monkeypatch):
+    from aiobotocore.client import AioBaseClient
+
+    call, sizes = AioBaseClient._make_api_call, []
+
+    async def noting(self, method, parameters):
+        if method == "UploadPart":
+            sizes.append(len(parameters["Body"]))
+        return await call(self, method, parameters)
+
+    monkeypatch.setattr(AioBaseClient, "_make_api_call", noting)
+    data, writer = random.Random(5).randbytes(21 * MIB), RemoteWriter(f"{bucket}/out", 100 * 10**9)
+    writer.write(data[:7], data[7 : 11 * MIB], data[11 * MIB :])
+    writer.finish()
+    assert sizes == [10 * MIB, 10 * MIB, MIB] and s3.cat(f"{bucket}/out") == data
 
 
 def test_parquet_is_read_by_ranges(s3, bucket):
@@ -513,16 +566,15 @@ def test_an_object_that_is_replaced_mid_job(s3, bucket):
     assert "new" not in done
 
 
-def test_a_file_is_no_object_until_it_is_published(s3, bucket):
+def test_a_file_is_no_object_until_it_is_finished(s3, bucket):
     data = random.Random(4).randbytes(9 * MIB)  # more than one part
-    kept, dropped = RemoteWriter(f"{bucket}/kept", True), RemoteWriter(f"{bucket}/dropped", False)
+    kept, dropped = RemoteWriter(f"{bucket}/kept"), RemoteWriter(f"{bucket}/dropped")
     for writer in (kept, dropped):
         writer.write(data, b"end")
-    kept.finish()
     dropped.abandon()
     del dropped, writer
     assert objects(s3, bucket) == []
-    kept.publish()
+    kept.finish()
     assert objects(s3, bucket) == ["/kept"] and uploads(s3, bucket) == []
     assert s3.cat(f"{bucket}/kept") == data + b"end"
 
@@ -550,7 +602,7 @@ def test_failing_at_any_upload_leaves_nothing(s3, bucket, text, name, monkeypatc
         except mr.Error as error:
             assert "the network is down" in str(error)
             assert objects(s3, bucket) == uploads(s3, bucket) == []
-    assert failures > 3
+    assert failures > 2  # the probe and the output have each failed
     assert b"".join(map(s3.cat, s3.find(bucket))) == COUNTS
 
 
@@ -577,38 +629,6 @@ def test_local_workers_use_s3_and_a_result_goes_at_exit(s3, bucket):
 
 
 # Credentials
-
-
-@contextmanager
-def serving(files, has_ranges=True):
-    """Serve `files` over HTTP. Give the address, and the list of the ranges asked for."""
-    asked = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            data = files.get(self.path.partition("?")[0])
-            status = 404 if data is None else 200
-            if data and has_ranges and (wanted := self.headers["Range"]):
-                first, last = map(int, re.findall(r"\d+", wanted))
-                status, data = 206, data[first : last + 1]
-                asked.append((first, last))
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(data or b"")))
-            self.end_headers()
-            return data or b""
-
-        def do_GET(self):
-            self.wfile.write(self.do_HEAD())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", asked
-        finally:
-            server.shutdown()
 
 
 def signed(url):

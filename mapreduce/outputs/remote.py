@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from mapreduce.errors import Error, warn
 from mapreduce.outputs.copies import Copy, RunCopies
 from mapreduce.outputs.targets import SUCCESS, Target, write_parts
-from mapreduce.shuffle.pieces import Piece
-from mapreduce.storage.remote import RemoteStore, RemoteWriter, check_writable
+from mapreduce.shuffle.pieces import Piece, size_of
+from mapreduce.storage.remote import RemoteStore
 from mapreduce.storage.store import Bytes, shown
+from mapreduce.storage.uploads import DRAFT_PREFIX, RemoteWriter, check_writable
 
 
 def open_remote(url: str) -> Target:
@@ -15,23 +16,26 @@ def open_remote(url: str) -> Target:
 
 
 class RemoteFile(Target):
-    """An upload in parts, which is no object until it is completed."""
+    """An upload, which replaces the old file only when it is finished."""
 
     def __init__(self, url: str) -> None:
         super().__init__(shown(url))
         check_writable(url)
-        self._url = url
+        self._url, self._size = url, 0
         self._draft: RemoteWriter | None = None
 
+    def write(self, parts: list[list[Piece]], run_copies: RunCopies | None) -> None:
+        self._size = sum(map(size_of, parts))
+        super().write(parts, run_copies)
+
     def write_chunks(self, chunks: Iterable[Bytes]) -> None:
-        self._draft = RemoteWriter(self._url, is_draft=True)
+        self._draft = RemoteWriter(self._url, self._size)
         for chunk in chunks:
             self._draft.write(chunk)
-        self._draft.finish()
 
     def publish(self) -> None:
         assert self._draft is not None
-        self._draft.publish()
+        self._draft.finish()
 
     def close(self) -> None:
         if self._draft is not None:
@@ -51,7 +55,7 @@ class RemoteFolder(Target):
         self._check_empty()
 
     def _check_empty(self) -> None:
-        if self._store.names(self._url):
+        if not all(name.startswith(DRAFT_PREFIX) for name in self._store.names(self._url)):
             raise Error(f"the output folder {self.name} is not empty; remove it, or name another")
 
     def write(self, parts: list[list[Piece]], run_copies: RunCopies | None) -> None:
@@ -69,7 +73,8 @@ class RemoteFolder(Target):
         try:
             # `_SUCCESS` may be there though its request failed, and must not outlast a part.
             self._store.delete(f"{self._url}/{SUCCESS}")
-            parts = [name for name in self._store.names(self._url) if name.startswith("part-")]
+            names = self._store.names(self._url)
+            parts = [name for name in names if name.startswith(("part-", DRAFT_PREFIX))]
             self._store.delete_files(self._url, parts)
         except Error as error:
             warn(f"{error}; unfinished parts are left behind")

@@ -11,7 +11,7 @@ from mapreduce.errors import Error
 from mapreduce.storage import LOCAL, claims, store_of
 from mapreduce.storage.local import reason_of
 from mapreduce.storage.store import is_url, new_name
-lazy from mapreduce.storage import remote
+lazy from mapreduce.storage import remote, uploads
 lazy from mapreduce.storage.remote import RemoteStore
 
 # The jobs of one process share a claim, so that many live results do not need many descriptors.
@@ -24,7 +24,7 @@ class Scratch:
     def __init__(self, place: str | None) -> None:
         place = place or _default_place()
         if is_url(place):
-            remote.check_writable(path := f"{place.rstrip('/')}/mapreduce-{new_name()}")
+            uploads.check_writable(path := f"{place.rstrip('/')}/mapreduce-{new_name()}")
             self._own(path, None)
             remote.before_exit(self.close)
             return

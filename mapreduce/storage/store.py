@@ -11,7 +11,10 @@ Bytes = bytes | memoryview
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 # A user and password, in which a slash may be left unescaped; or a query, such as a signature.
-_CREDENTIALS = r"(?<=://)(?:[^/:@\s]*:(?!\d+/)[^@\s]*@)?(?:[^/\s]*@)?|\?[^/\s]*=.*"
+# What Azure's URLs have before the @ is a container.
+_CREDENTIALS = (
+    r"(?<=://)(?:[^/:@\s]*:(?!\d+/)[^@\s]*@)?(?:(?<!abfs://)(?<!abfss://)[^/\s]*@)?|\?[^/\s]*=.*"
+)
 
 
 class InputFile(NamedTuple):

@@ -36,13 +36,31 @@ class Cluster:
         self.address = shown(self.client.scheduler.address)
         self.talking = _Talking(self.address)
         with self.talking:
-            deadline = time.monotonic() + _FIRST_WORKER_SECONDS
+            self.workers = self.survey() or self._first_workers()
+
+    @property
+    def is_adaptive(self) -> bool:
+        return getattr(self.client.cluster, "_adaptive", None) is not None  # Dask has no public way
+
+    def _first_workers(self) -> list[_Worker]:
+        """Wait for a worker: briefly, unless the cluster object has asked for some."""
+        # An adaptive cluster starts workers only for a task that is waiting.
+        demand = self.client.submit(int, key=f"mapreduce-{new_name()}")
+        deadline = time.monotonic() + _FIRST_WORKER_SECONDS
+        empty, has_warned = f"the Dask scheduler at {self.address} has no workers", False
+        try:
             while not (workers := self.survey()):
                 if time.monotonic() > deadline:
-                    start = f"start some with `dask worker {self.address}`, or wait for them"
-                    raise Error(f"the Dask scheduler at {self.address} has no workers; {start}")
+                    if not (self.is_adaptive or getattr(self.client.cluster, "plan", None)):
+                        start = f"start some with `dask worker {self.address}`, or wait for them"
+                        raise Error(f"{empty}; {start}")
+                    if not has_warned:
+                        warn(f"{empty} yet; waiting for one")
+                    has_warned = True
                 time.sleep(0.1)
-        self.workers = workers
+        finally:
+            demand.release()
+        return workers
 
     @property
     def threads(self) -> int:
@@ -129,7 +147,9 @@ class OnCluster:
 
     @property
     def slots(self) -> int:
-        return max(min(self._threads, self._most), 1)
+        # An adaptive cluster grows only while it has more tasks than threads.
+        wanted = 2 * self._threads if self._cluster.is_adaptive else self._threads
+        return max(min(wanted, self._most), 1)
 
     def submit(self, ticket: Ticket) -> None:
         call = _Call(relay.run, (self._job, ticket.task, self._serializer.late_definitions()))
@@ -204,7 +224,7 @@ class OnCluster:
         if time.monotonic() > self._counted + _RECOUNT_SECONDS:
             had, self._threads = self._threads, sum(self._client.nthreads().values())
             self._counted = time.monotonic()
-            if had and not self._threads:
+            if had and not self._threads and not self._cluster.is_adaptive:
                 warn(f"the cluster at {self._cluster.address} has no workers left; waiting for one")
 
 

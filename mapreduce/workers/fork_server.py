@@ -42,7 +42,7 @@ class ForkServer:
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 process_group=0,
-                env=os.environ | {"PYTHONHASHSEED": "0"},
+                env=_environment(),
             )
         weakref.finalize(self, _stop, self._socket, self._process, os.getpid())
         _all.add(self)
@@ -85,6 +85,13 @@ def current() -> ForkServer:
 def release() -> None:
     """Let the server end, once no other job uses it."""
     _running.clear()
+
+
+def _environment() -> dict[str, str]:
+    environment = os.environ | {"PYTHONHASHSEED": "0"}
+    # Dask's nanny sets this, in a `LocalCluster`'s driver too. It makes large buffers slow.
+    environment.pop("MALLOC_TRIM_THRESHOLD_", None)
+    return environment
 
 
 def _surroundings() -> object:

@@ -11,7 +11,7 @@ from mapreduce import stamp
 from mapreduce.errors import Error
 from mapreduce.storage import store_of
 from mapreduce.storage.store import InputFile, is_url, new_name, shown
-lazy from mapreduce.storage.remote import check_writable
+lazy from mapreduce.storage.uploads import check_writable
 
 _MOST_INPUTS = 16  # every worker reads from each of them
 _SHARE = "a folder that all machines mount at the same path, or a URL such as s3://bucket/folder/"
