@@ -162,14 +162,15 @@ def test_csv_equals_dict_reader(write, rows, delimiter, end, quoting, window):
         csv.writer(line := io.StringIO(), delimiter=delimiter, quoting=quoting).writerow(row)
         lines.append(line.getvalue().removesuffix("\r\n"))
     path = write("a.csv", end.join(lines))
+    options = {"quoting": "double"} if delimiter == "\t" else {}
     with path.open(encoding="utf-8", newline="") as file:
         expected = [row for row in csv.DictReader(file, delimiter=delimiter) if any(row.values())]
-    assert records(mr.csv(path), 1, window) == expected
+    assert records(mr.csv(path, **options), 1, window) == expected
     for field in "ac":
         column = [row[field] for row in expected]
-        assert records(mr.csv(path, field=field), 1, window) == column
+        assert records(mr.csv(path, field=field, **options), 1, window) == column
         with watching_arrow() as answers:
-            assert text(mr.csv(path, field=field), 1, window) == as_lines(column)
+            assert text(mr.csv(path, field=field, **options), 1, window) == as_lines(column)
         assert None not in answers
         assert answers or not rows
 

@@ -187,7 +187,7 @@ def test_columns_of_text_are_read_without_pandas():
     script = """
 import sys, mapreduce as mr
 from mapreduce.inputs.arrow import csv_column
-print(bytes(csv_column(memoryview(b"1,\\n,\\n2,a"), ",", 2, 1)))
+print(bytes(csv_column(memoryview(b"1,\\n,\\n2,a"), ",", 2, 1)[0]))
 print(list(mr.wordcount("a.parquet", field="t", workers=0)), "pandas" in sys.modules)
 """
     assert run_python("-c", script).stdout == b"b'\\na\\n'\n[('a', 1)] False\n"
@@ -221,7 +221,6 @@ FAULTS = {
     "header.csv": ('"n,t\n1,a\n', "line 1: a quote in the header"),
     "repeated.csv": ("t,n,t\n1,2,3\n", "line 1: the column name 't' is repeated"),
     "missing.csv": ("n,u\n1,a\n", "line 1: there is no field 't'; the fields are: 'n', 'u'"),
-    "capitals.csv": ("N,T\n1,a\n", "line 1: there is no field 't'; the fields are: 'N', 'T'"),
     "latin.csv": (b"n,t\n1,a\n\xe9,b\n", "line 3: byte 8 (0xe9) is not valid UTF-8"),
     "broken.jsonl": ('{"t": "a"}\n\n{"t": "b\n', "line 3: not JSON"),
     "pretty.json": ('{\n"t": "a"\n}\n', "line 1: not JSON"),

@@ -11,11 +11,12 @@ lazy import pyarrow
 lazy from pyarrow import compute, csv
 
 from mapreduce.kernels.columns import as_lines
-from mapreduce.kernels.text import has_byte, is_well_quoted
+from mapreduce.kernels.csv import has_byte
 from mapreduce.sizes import MIB
 
 MEMORY = 64 * MIB  # of the library, once loaded
 LARGEST_WINDOW = 2 * MIB  # of CSV, which is copied several times over
+MOST_COLUMNS = 4096  # of CSV, each of which costs some kilobytes
 _LARGE = 16 * MIB
 
 
@@ -34,10 +35,14 @@ def is_text(values: Any) -> bool:
     return str(getattr(values, "type", None)) in ("string", "large_string")
 
 
-def csv_column(text: memoryview, delimiter: str, width: int, column: int) -> memoryview | None:
-    """Return a column of the rows that are not empty as lines, or None if any is irregular."""
-    # pyarrow lets stray quotes pass, and some of its versions lose their place at a NUL.
-    if has_byte(text, 0) or not is_well_quoted(text, ord(delimiter)):
+def csv_column(
+    text: memoryview, delimiter: str, width: int, column: int, has_quotes: bool = True
+) -> tuple[memoryview, int] | None:
+    """Return a column of well quoted rows as lines, and how many empty rows were left out.
+
+    Return None if any row is irregular.
+    """
+    if has_byte(text, 0):  # some versions of pyarrow lose their place at one
         return None
     source = pyarrow.BufferOutputStream()  # its threads must not be left holding Python's memory
     source.write(b"\n")  # or it would drop a U+FEFF that starts the first row
@@ -46,12 +51,20 @@ def csv_column(text: memoryview, delimiter: str, width: int, column: int) -> mem
     try:
         table = csv.read_csv(
             source.getvalue(),
-            csv.ReadOptions(column_names=names, block_size=len(text) + 2, use_threads=False),
-            csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            csv.ReadOptions(
+                column_names=names, skip_rows=1, block_size=len(text) + 2, use_threads=False
+            ),
+            csv.ParseOptions(
+                delimiter=delimiter,
+                quote_char=has_quotes and '"',
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pyarrow.string()),
                 null_values=[""],
                 strings_can_be_null=True,
+                quoted_strings_can_be_null=width > 1,
             ),
         )
     except pyarrow.ArrowInvalid:
@@ -60,4 +73,4 @@ def csv_column(text: memoryview, delimiter: str, width: int, column: int) -> mem
     values = columns[column]
     if all(each.null_count for each in columns):
         values = values.filter(compute.coalesce(*columns).is_valid())
-    return as_lines(values)
+    return as_lines(values), len(table) - len(values)

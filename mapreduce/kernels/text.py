@@ -131,61 +131,6 @@ def split_lines(view: memoryview, errors: str | None, keep_ends: Flag) -> list[A
     return lines
 
 
-def find_row_cut(view: memoryview | bytes, delimiter: u8) -> Size:
-    """Return the end of the last whole CSV row, in text that starts with a row and ends a line.
-
-    As in the `csv` module, a quote opens a field only at its start.
-    """
-    text: Ptr = start_of(view)
-    size: Size = len(view)
-    at: Size = 0
-    cut: Size = 0
-    while True:
-        quote: Size = _find(text, at, size, 34)
-        end: Size = quote
-        while end > at and text[end - 1] not in (10, 13):
-            end -= 1
-        if end > at:
-            cut = end
-        if quote == size:
-            return cut
-        at = _past_quote(text, quote, size, delimiter)
-        if at > size:
-            return cut
-
-
-def is_well_quoted(view: memoryview, delimiter: u8) -> Flag:
-    """Say whether each CSV field that starts with a quote also ends with the closing one."""
-    text: Ptr = start_of(view)
-    size: Size = len(view)
-    at: Size = 0
-    while at < size:
-        quote: Size = _find(text, at, size, 34)
-        if quote == size:
-            break
-        at = _past_quote(text, quote, size, delimiter)
-        if quote + 1 < at < size and text[at] not in (delimiter, 10, 13):
-            return False
-    return at <= size
-
-
-def has_byte(view: memoryview, byte: u8) -> Flag:
-    return _find(start_of(view), 0, len(view), byte) < len(view)
-
-
-@cfunc
-@inline
-@exceptval(check=False)
-def _past_quote(text: Ptr, quote: Size, size: Size, delimiter: u8) -> Size:
-    """Return the place after a quote, or after the one that closes it; past `size` if none does."""
-    at: Size = quote + 1
-    if quote == 0 or text[quote - 1] in (delimiter, 10, 13):
-        at = _find(text, at, size, 34) + 1
-        while at < size and text[at] == 34:  # a doubled quote stands for one
-            at = _find(text, at + 1, size, 34) + 1
-    return at
-
-
 @cfunc
 @inline
 @exceptval(check=False)

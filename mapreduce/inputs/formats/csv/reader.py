@@ -1,44 +1,71 @@
 """CSV, as spreadsheets and programs write it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, cast
 
-from mapreduce.budget import explain_too_large
-from mapreduce.errors import Error, UsageError, check_whole, shorten
+from mapreduce import budget
+from mapreduce.errors import Error, UsageError, check_choice, check_names, check_whole, shorten
 from mapreduce.inputs import arrow
-from mapreduce.inputs.formats.csv.headers import DELIMITER, Header, HeaderSearch
-from mapreduce.inputs.formats.csv.rows import Backlog, csv
+from mapreduce.inputs.formats.csv.backlog import Backlog
+from mapreduce.inputs.formats.csv.dialects import QUOTINGS, Dialect, check_delimiter
+from mapreduce.inputs.formats.csv.headers import Header, HeaderSearch, Layout
+from mapreduce.inputs.formats.csv.rows import Rows, is_regular
 from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.inputs.windows import MOST_MEASURED, Window
-from mapreduce.kernels.text import find_row_cut
 from mapreduce.storage.store import InputFile
 
 
 class CsvReader(Reader):
-    def __init__(self, delimiter: str | None = None, skip_rows: int = 0, **options: Any) -> None:
+    def __init__(
+        self,
+        delimiter: str | None = None,
+        quoting: str | None = None,
+        names: Iterable[str] | None = None,
+        skip_rows: int = 0,
+        **options: Any,
+    ) -> None:
         super().__init__(**options)
-        skip_rows = check_whole("skip_rows", skip_rows, 0, sys.maxsize)
-        if not (delimiter is None or (type(delimiter) is str and DELIMITER.fullmatch(delimiter))):
-            raise UsageError(f"delimiter must be one ASCII character, not {shorten(delimiter)}")
-        self.delimiter, self.skip_rows = delimiter, skip_rows
+        if quoting is not None:
+            check_choice("quoting", quoting, QUOTINGS)
+        if quoting == "escapes" and names is None:
+            raise UsageError("with the quoting 'escapes' a table has no header; give --names")
+        self.layout = Layout(
+            None if delimiter is None else check_delimiter(delimiter),
+            quoting,
+            None if names is None else check_names("names", names),
+            check_whole("skip_rows", skip_rows, 0, sys.maxsize),
+            self.columns if self.field is None else [self.field],
+        )
+        self._previous: InputFile | None = None
+        self._first_header: Header | None = None
+
+    def for_file(self, file: InputFile, takes_text: bool) -> Reader:
+        """Once there are several files of whole rows, learn the header that all must have."""
+        if self._first_header is None and not (self.layout.wanted or self.layout.names):
+            if self._previous not in (None, file):
+                self._first_header = self._peek_header(cast(InputFile, self._previous))
+            self._previous = None if file.size is None else file  # a pipe is read only once
+        return super().for_file(file, takes_text)
 
     def can_split(self, file: InputFile) -> bool:
         return False  # only from the start can one tell whether a line end is quoted
 
     def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
         """Yield windows of whole rows, each with the header."""
-        text = Backlog(file, super().windows(file, start, end, reading), reading.budget.record)
-        header = HeaderSearch(text, self.decode, self.delimiter).take(self.field, self.skip_rows)
+        text, header = self._open(file, end, reading)
         if header is None:
             return
-        mark = ord(header.delimiter)
+        self._compare(header)
+        scanner = header.dialect.scanner()
+        enough = 2 * reading.cutter(False, self.field is not None).size
         while True:
-            if cut := find_row_cut(text.data, mark):
+            while cut := scanner.find_cut(text.data, enough):
                 yield text.take(cut, header)
             if len(text.data) > text.limit:
-                raise _overlong(text, mark)
+                raise _overlong(text, header.dialect)
             if not text.extend():
                 break
         if text.data:
@@ -46,80 +73,76 @@ class CsvReader(Reader):
 
     def parse(self, window: Window, reading: Reading) -> Batch:
         header = cast(Header, window.header)
-        names, named, width = header.names, len(header.names), header.width
-        column = None if self.field is None else names.index(self.field.strip())
-        records, positions = [], []
-        for position, row in self._rows(window, header, reading):
-            # Only whole rows would lose what stands in a column that has no name.
-            if named <= len(row) <= width and (column is not None or not any(row[named:])):
-                records.append(dict(zip(names, row)) if column is None else row[column])  # noqa: B905
-                positions.append(position)
+        if len(window.data) > reading.budget.record // 16:  # or no row can have too many cells
+            width = header.dialect.scanner().widest_row(window.data)
+            self.layout.check_width(width, reading.budget, window.place(0))
+        names, indexes = header.names, header.indexes
+        column = indexes[0] if indexes and self.field is not None else None
+        lines = self.lines(window, keep_ends=True)
+        records: list[Any] = []
+        positions = []
+        for position, row in Rows(window, header, lines, reading.skips, self.skip_bad):
+            if column is not None:
+                records.append(row[column])
             else:
-                reading.skips.add(window.place(position), self._ragged(row, header), self.skip_bad)
+                records.append(dict(zip(names, map(row.__getitem__, indexes) if indexes else row)))  # noqa: B905
+            positions.append(position)
         return Batch(records, window.place, window, positions)
 
     def text(self, window: Window, reading: Reading) -> Text:
         """Leave a window of regular rows to pyarrow, which is the faster parser by far."""
         header = cast(Header, window.header)
         reading.parsed += len(window.data)
-        if self.field is not None and _suits_arrow(window, reading):
-            column = header.names.index(self.field.strip())
-            lines = arrow.csv_column(window.data, header.delimiter, header.width, column)
-            if lines is not None:
-                return lines
+        if self.field is not None and _suits_arrow(window, reading) and is_regular(window, header):
+            dialect, [column] = header.dialect, cast(list[int], header.indexes)
+            if found := arrow.csv_column(
+                window.data, dialect.delimiter, header.width, column, dialect.has_quotes
+            ):
+                reading.skips.passed_over["empty_rows"] += found[1]
+                return found[0]
         return self.parse(window, reading)
 
-    def _rows(
-        self, window: Window, header: Header, reading: Reading
-    ) -> Iterator[tuple[int, list[str]]]:
-        """Yield each row that is not empty, with its line in the window."""
-        lines, position = self.lines(window, keep_ends=True), 0
-        delimiter, width = header.delimiter, header.width
-        rows = csv.reader(lines, delimiter=delimiter, strict=True)
-        while position < len(lines):
-            try:
-                for row in rows:
-                    if any(row) and (len(row) > 1 or width == 1 or not row[0].isspace()):
-                        yield position, row
-                    position = rows.line_num
-            except csv.Error:
-                place = window.place(position)
-                reason = f"a quote is not closed, or is misplaced: {shorten(lines[position])}"
-                if _runs_on(lines[position : position + 2], delimiter):
-                    raise Error(f"{place}: {reason}; no later row can be told apart") from None
-                reading.skips.add(place, reason, self.skip_bad)
-                position += 1
+    def _open(self, file: InputFile, end: int, reading: Reading) -> tuple[Backlog, Header | None]:
+        text = Backlog(file, super().windows(file, 0, end, reading), reading.budget.record)
+        return text, HeaderSearch(text, self.decode, self.layout, reading.budget).take()
 
-    def _ragged(self, row: list[str], header: Header) -> str:
-        reason = f"the header has {len(header.names)} fields, this row {len(row)}: {shorten(row)}"
-        return reason if self.field is not None else f"{reason}; {header.if_title()}"
+    def _peek_header(self, file: InputFile) -> Header | None:
+        no_codec: Any = None
+        reading = Reading(budget.divide(2 * budget.LEAST, 1), None, no_codec, lambda _: None)
+        with suppress(Error):  # the task that reads the file reports its faults
+            return self._open(file, file.size or 0, reading)[1]
+        return None
+
+    def _compare(self, header: Header) -> None:
+        first = self._first_header
+        if first and set(first.names) != set(header.names):
+            raise Error(
+                f"{header.place}: the columns are {shorten(header.names)}, but those of "
+                f"{first.place.file.name} are {shorten(first.names)}; name the field or columns "
+                "to read, or give --names if a file has no header"
+            )
 
 
 def _suits_arrow(window: Window, reading: Reading) -> bool:
     """Say whether loading pyarrow repays its time, and fits in what a task leaves unused."""
-    budget = reading.budget
+    sizes = reading.budget
     return (
-        max(window.file.size or 0, window.offset, reading.parsed) >= budget.in_process
-        and budget.working - budget.table - budget.half_collector >= arrow.MEMORY
+        max(window.file.size or 0, window.offset, reading.parsed) >= sizes.in_process
+        and sizes.working - sizes.table - sizes.half_collector >= arrow.MEMORY
         and len(window.data) <= arrow.LARGEST_WINDOW
+        and cast(Header, window.header).width <= arrow.MOST_COLUMNS
         and arrow.is_installed()
     )
 
 
-def _runs_on(lines: list[str], delimiter: str) -> bool:
-    """Say whether the first line ends inside a quote, and so takes in the second."""
-    rows = csv.reader(lines, delimiter=delimiter)
-    next(rows)
-    return bool(rows.line_num > 1)
-
-
-def _overlong(text: Backlog, mark: int) -> Error:
+def _overlong(text: Backlog, dialect: Dialect) -> Error:
     """Read on to the end of the row that fills `text`, to learn the budget that it needs."""
-    size = len(text.data)
-    is_closed = find_row_cut(b"".join([text.data, b"\n"]), mark)  # a last line may have no end
+    size, find_cut = len(text.data), dialect.scanner().find_cut
+    advice = dialect.advice(str(text.data[:4096], "utf-8", "replace"))
+    is_closed = find_cut(b"".join([text.data, b"\n"]), 0)  # a last line may have no end
     while not is_closed and size <= MOST_MEASURED:
         if (window := next(text.windows, None)) is None:
-            return Error(f"{text.place()}: a quote is not closed")
+            return Error(f"{text.place()}: a quote is not closed; {advice}")
         size += len(window.data)
-        is_closed = find_row_cut(b"".join([b'"', window.data, b"\n"]), mark)
-    return Error(f"{text.place()}: a quote is not closed, or else {explain_too_large(size)}")
+        is_closed = find_cut(b"".join([b'"', window.data, b"\n"]), 0)
+    return Error(f"{text.place()}: a quote is not closed, or else {budget.explain_too_large(size)}")

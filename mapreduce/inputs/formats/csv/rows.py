@@ -1,68 +1,144 @@
-"""What finding a CSV header and cutting the rows below it share: the parser, and unread text."""
+"""Which rows below a header are data, which are passed over, and which are malformed."""
 
-import sys
 from collections.abc import Iterator
-from importlib.util import find_spec, module_from_spec
-from typing import Any
 
-from mapreduce.inputs.windows import Place, Window
-from mapreduce.kernels.text import count_lines, find_line_cut
-from mapreduce.storage.store import InputFile
-
-
-def _own_csv_module() -> Any:
-    """Load the csv module's parser afresh, so as to lift its field limit for this package alone."""
-    spec: Any = find_spec("_csv")
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(sys.maxsize)  # the budget already bounds a field
-    return module
+from mapreduce.errors import Error, shorten
+from mapreduce.inputs.formats.csv.dialects import csv, unescape
+from mapreduce.inputs.formats.csv.headers import Header
+from mapreduce.inputs.reading import Skips
+from mapreduce.inputs.windows import Window
+from mapreduce.kernels.csv import ends_a_line, has_byte
 
 
-csv = _own_csv_module()
+def is_regular(window: Window, header: Header) -> bool:
+    """Say whether any parser of CSV would find the rows that `Rows` does."""
+    dialect, data = header.dialect, window.data
+    if dialect.is_spaced or dialect.quoting in ("backslash", "escapes"):
+        return False
+    if dialect.doubts_quotes and header.width == 1 and has_byte(data, ord('"')):
+        return False
+    is_well_quoted = dialect.scanner().is_well_quoted(data, not dialect.doubts_quotes)
+    return is_well_quoted and not _may_repeat_header(window, header)
 
 
-class Backlog:
-    """The text that is still to be parsed. `data` holds some of it, always whole lines."""
+def _may_repeat_header(window: Window, header: Header) -> bool:
+    return any(ends_a_line(window.data, spelling) for spelling in header.spellings)
 
-    def __init__(self, file: InputFile, windows: Iterator[Window], limit: int) -> None:
-        self.file, self.windows, self.limit = file, windows, limit
-        self.data = memoryview(b"")
-        self._offset = self._lines = 0
 
-    def place(self) -> Place:
-        return Place(self.file, self._offset, self._lines, 0)
+class Rows:
+    """Yields each row of data in a window, with its line there."""
 
-    def extend(self) -> bool:
-        """Hold more, if there is any. Doubling keeps the search for a long row's end linear."""
-        parts, size = [self.data] if self.data else [], len(self.data)
-        for window in self.windows:
-            self._offset = window.offset - size
-            parts.append(window.data)
-            size += len(window.data)
-            if size > min(2 * len(self.data), self.limit):
-                break
-        if size == len(self.data):
+    def __init__(
+        self, window: Window, header: Header, lines: list[str], skips: Skips, skip_bad: int
+    ) -> None:
+        self._window, self._header, self._lines = window, header, lines
+        self._dialect, self._skips, self._skip_bad = header.dialect, skips, skip_bad
+        self._may_repeat = _may_repeat_header(window, header)
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        header, dialect, position = self._header, self._dialect, 0
+        needs_care = self._may_repeat or dialect.quoting in ("backslash", "escapes")
+        usual_width = header.named if header.indexes is None else header.width
+        usual_width, doubts_quotes = -1 if needs_care else usual_width, dialect.doubts_quotes
+        rows = dialect.reader(self._lines)
+        while position < len(self._lines):
+            try:
+                for row in rows:
+                    end = rows.line_num
+                    if doubts_quotes and end > position + 1:
+                        self._refuse_merged(position, end)
+                    is_usual = len(row) == usual_width and any(row)
+                    if is_usual or (row := self._settle(row, position, end)):
+                        yield position, row
+                    position = end
+            except csv.Error:
+                if row := self._misquoted(position, rows.line_num):
+                    yield position, row
+                position = rows.line_num
+
+    def _settle(self, row: list[str], position: int, end: int) -> list[str] | None:
+        """Return the cells of a row that may be unusual, or None if it is left out."""
+        header, dialect = self._header, self._dialect
+        if dialect.quoting == "escapes":
+            row = list(map(unescape, row or [""]))
+        elif self._is_header(position, end):
+            self._skips.passed_over["repeated_headers"] += 1
+            return None
+        elif self._is_empty(row):
+            self._skips.passed_over["empty_rows"] += 1
+            return None
+        if dialect.quoting == "backslash" and self._has_bare_escape(row, position, end):
+            self._skip(position, "a quote is escaped outside quotes, which Spark does not write")
+            return None
+        # Only whole rows would lose what stands in a column that has no name.
+        is_kept = header.indexes is not None or not any(row[header.named :])
+        if header.named <= len(row) <= header.width and is_kept:
+            return row
+        return self._bare(position, end) or self._ragged(row, position)
+
+    def _is_header(self, position: int, end: int) -> bool:
+        if not self._may_repeat:
             return False
-        self.data = parts[0] if len(parts) == 1 else memoryview(b"".join(parts))
-        return True
+        text = "".join(self._lines[position:end]).rstrip("\r\n")
+        spellings = self._header.spellings
+        return text.encode() in spellings or text.removeprefix("\ufeff").encode() in spellings
 
-    def take(self, size: int, header: object = None) -> Window:
-        window = Window(self.data[:size], self.file, self._offset, self._lines, header)
-        self.data = self.data[size:]
-        self._offset += size
-        self._lines += count_lines(window.data)
-        return window
+    def _is_empty(self, row: list[str]) -> bool:
+        if self._header.width == 1 and len(row) == 1:
+            return False  # such as `""`, which is how an empty value is told from a blank line
+        return not any(row) or (len(row) == 1 and row[0].isspace())
 
-    def lines(self) -> Iterator[Window]:
-        """Yield the next lines, as far as the limit, without taking them."""
-        at, number = 0, self._lines
-        while at < len(self.data) or (at <= self.limit and self.extend()):
-            cut = find_line_cut(self.data, at + 1)
-            end = cut if cut >= 0 else len(self.data)
-            yield Window(self.data[at:end], self.file, self._offset + at, number)
-            at, number = end, number + 1
+    def _has_bare_escape(self, row: list[str], position: int, end: int) -> bool:
+        """Say whether a cell kept its `\\"` because no quotes were around it."""
+        if not any('\\"' in cell for cell in row):
+            return False
+        text = "".join(self._lines[position:end])
+        return any(
+            '\\"' in cell and cell.replace("\\", "\\\\").replace('"', '\\"') not in text
+            for cell in row
+        )
 
-    def drop_lines(self, count: int) -> None:
-        for _ in range(count):
-            self.take(len(next(self.lines()).data))
+    def _bare(self, position: int, end: int) -> list[str] | None:
+        """Return a line's cells with their quotes as text, if that may be meant and fits."""
+        line, dialect = self._lines[position], self._dialect
+        if not dialect.doubts_quotes or end > position + 1 or dialect.ends_in_quotes(line):
+            return None
+        cells = dialect.bare_cells(line)
+        is_full = len(cells) == self._header.width and not any(cells[self._header.named :])
+        return cells if is_full else None
+
+    def _refuse_merged(self, position: int, end: int) -> None:
+        """Fail if the lines of a quoted row would each be a whole row."""
+        lines = (line for line in self._lines[position:end] if line.strip("\r\n"))
+        if all(line.count("\t") == self._header.width - 1 for line in lines):
+            raise Error(
+                f"{self._window.place(position)}: a quote joins {end - position} lines that each "
+                "look like a row; give --quoting none if they are, or else --quoting double"
+            )
+
+    def _misquoted(self, position: int, end: int) -> list[str] | None:
+        line = self._lines[position]
+        if self._is_header(position, end):
+            return self._settle([], position, end)
+        if cells := self._bare(position, end):
+            return cells
+        advice = self._dialect.advice("".join(self._lines[position:end]))
+        reason = f"a quote is not closed, or is misplaced: {shorten(line)}; {advice}"
+        if position + 1 < len(self._lines) and self._dialect.ends_in_quotes(line):
+            place = self._window.place(position)
+            raise Error(f"{place}: {reason}; no later row can be told apart") from None
+        self._skip(position, reason)
+        return None
+
+    def _ragged(self, row: list[str], position: int) -> list[str] | None:
+        header, line = self._header, self._lines[position]
+        reason = f"the header has {header.named} fields, this row {len(row)}: {shorten(row)}"
+        if '\\"' in line:
+            reason += f"; {self._dialect.advice(line)}"
+        elif header.indexes is None:
+            reason += f"; {header.if_title()}"
+        self._skip(position, reason)
+        return None
+
+    def _skip(self, position: int, reason: str) -> None:
+        self._skips.add(self._window.place(position), reason, self._skip_bad)
