@@ -93,7 +93,7 @@ def test_whole_rows_need_a_plain_header():
 
 def test_options_that_do_not_fit_are_refused():
     for options in {"quoting": "single"}, {"quoting": "escapes"}, {"names": "ab"}:
-        with pytest.raises(mr.Error, match="quoting|names"):
+        with pytest.raises(mr.Error, match=r"quoting|names"):
             mr.csv("a.csv", **options)
     with pytest.raises(mr.Error, match="outside quotes"):
         list(mr.csv(write('a\nsay \\"hi\\"\n'), quoting="backslash"))

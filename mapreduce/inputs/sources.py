@@ -3,6 +3,7 @@
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from operator import length_hint
 from types import GeneratorType
 from typing import Any, Literal
@@ -59,16 +60,20 @@ class FileSource[T](Source[T]):
     def __iter__(self) -> Iterator[T]:
         codec = Codec(pickle.dumps, pickle.loads)
         reading = Reading(budget.divide(None, 1), None, codec, lambda _: None)
+        own = self._new_reader()
         try:
             for file in Listing(self._patterns):
-                reader = self._reader.for_file(file, takes_text=False)
+                reader = own.for_file(file, takes_text=False)
                 for batch in reader.batches(file, 0, file.size or 0, reading):
                     yield from batch.records
         finally:  # a look at the first records also tells what it skipped
             reading.skips.announce()
 
     def _plan(self, takes_text: bool) -> Plan:
-        return FilePlan(Listing(self._patterns), self._reader, takes_text)
+        return FilePlan(Listing(self._patterns), self._new_reader(), takes_text)
+
+    def _new_reader(self) -> Reader:
+        return deepcopy(self._reader)  # one learns from the files, which may change between jobs
 
 
 class _Items[T](Source[T]):
