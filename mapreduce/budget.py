@@ -31,6 +31,7 @@ class Budget(NamedTuple):
     task: int = 256 * MIB  # the most work that the death of a worker should cost
     in_process: int = 8 * MIB  # less text is counted sooner than a worker can start
     uncompressed: int = 2 * GIB  # up to this much input, scratch is likely to stay in the cache
+    lock: str | None = None  # the file by which workers take turns at records that swell
 
     @property
     def table(self) -> int:
@@ -45,6 +46,11 @@ class Budget(NamedTuple):
     def half_collector(self) -> int:
         """What it may fill beside a table or a merge."""
         return min(self.working // 2, _LARGEST_COLLECTOR)
+
+    @property
+    def swollen(self) -> int:
+        """The most that a parsed record may take: the idle copies of all processes add up to it."""
+        return self.total * 5 // 32
 
     @property
     def unpacking(self) -> int:

@@ -317,8 +317,8 @@ def test_parquet_batches_are_sized_by_what_their_rows_take():
     categories = pyarrow.array([f"{n:100}" for n in range(1000)]).dictionary_encode()
     write_parquet("a.parquet", {"t": ["a " * 500] * 1000, "c": categories})
     table = pyarrow.parquet.ParquetFile("a.parquet")
-    assert len(list(columns._read_group(table, 0, ["c"], 50_000, 1000))) < 10
-    rows = [len(values) for values in columns._read_group(table, 0, ["t"], 50_000, 1000)]
+    assert len(list(columns._read_group(table, 0, [1], 50_000, 1000))) < 10
+    rows = [len(values) for values in columns._read_group(table, 0, [0], 50_000, 1000)]
     assert sum(rows) == 1000 and 20 < max(rows) <= 50
 
 

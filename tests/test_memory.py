@@ -137,9 +137,60 @@ def peak_of(script, folder):
 
 
 def test_a_record_that_swells_is_gone_before_the_next_is_parsed(tmp_path):
-    (tmp_path / "in").write_text(f"{json.dumps([{'x': 1}] * 350_000)}\n" * 3)
-    script = "assert list(mr.count(mr.jsonl('in'), len, memory='128M')) == [(350_000, 3)]"
-    assert peak_of(script, tmp_path) <= 128 * MIB
+    (tmp_path / "in").write_text(f"{json.dumps([[[]]] * 100_000)}\n" * 3)
+    source = mr.jsonl(tmp_path / "in")
+    tracemalloc.start()
+    try:
+        next(iter(source))
+        one = tracemalloc.get_traced_memory()[1]
+        counts = mr.count(source, lambda _: ["a"], workers=0, memory="256M")
+        assert list(counts) == [("a", 3)]
+        assert tracemalloc.get_traced_memory()[1] < 1.7 * one
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("name", ["in.jsonl", "in.jsonl.gz"])
+@pytest.mark.parametrize("job", ["count(SOURCE, len", "wordcount(SOURCE"])
+def test_json_that_swells_too_much_is_refused(tmp_path, job, name):
+    lines = b"[]\n" + (b"[" + b"[[]]," * 3_000_000 + b"[]]\n") * 4
+    (tmp_path / name).write_bytes(gzip.compress(lines, 1) if name.endswith("gz") else lines)
+    script = f"""
+try:
+    mr.{job.replace("SOURCE", f"mr.jsonl({name!r})")}, memory="512M")
+except mr.Error as error:
+    open("error", "w").write(str(error))
+"""
+    assert peak_of(script, tmp_path) <= 512 * MIB
+    assert re.search(
+        r"parsed.*--memory [48]G or more\nat .*line 2", (tmp_path / "error").read_text()
+    )
+
+
+def test_workers_take_turns_at_records_that_swell(tmp_path):
+    (tmp_path / "in").write_text(f"{json.dumps([[[]]] * 380_000)}\n" * 9)
+    script = """
+import os, time
+def alone(record):
+    os.mkdir("turn")
+    time.sleep(0.05)
+    os.rmdir("turn")
+    yield len(record)
+assert list(mr.run(mr.jsonl("in"), alone, memory="512M", workers=8)) == [380_000] * 9
+"""
+    assert peak_of(script, tmp_path) <= 512 * MIB
+
+
+@pytest.mark.parametrize("job", ["count", "copy", "pattern"])
+def test_lines_of_16_mib_with_an_emoji_fit_in_512m(tmp_path, job):
+    words = [f"{n}{'x' * (16 * MIB - 8)}😀".encode() for n in range(6)]
+    count = workloads.listed_words(tmp_path, words)
+    if job == "pattern":
+        count._replace(command=[*count.command, r"--pattern=(?i)^\S+", "-j8"]).run("512M")
+        return
+    script = {"count": "mr.count('text', lambda line: [line]", "copy": "mr.run('text'"}[job]
+    script = f"assert len({script}, memory='512M', workers=8)) == 6"
+    assert peak_of(script, tmp_path) <= 512 * MIB
 
 
 def test_one_column_of_a_very_wide_table(tmp_path):

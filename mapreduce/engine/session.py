@@ -82,6 +82,8 @@ class Session:
             self.budget, self.worker_count = self.budget._replace(workers=1), 0
             return InProcess(self._work(), self.tokens)
         self.worker_count = self.budget.workers
+        if not is_url(self.scratch.path):
+            self.budget = self.budget._replace(lock=f"{self.scratch.path}/swelling.lock")
         if self._has_user_code:
             with attempting("start", "a worker"):
                 fork_server.current()  # it starts while the job is being pickled

@@ -8,7 +8,9 @@ from typing import ClassVar
 from mapreduce.errors import Error, UsageError, check_choice, check_names, check_whole, shorten
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.inputs.streams import Lookahead, decompressed, stored_chunks, transcoded, undecodable
+from mapreduce.inputs.swelling import admitted
 from mapreduce.inputs.windows import Window
+from mapreduce.kernels.swelling import size_as_str
 from mapreduce.kernels.text import count_lines, split_lines
 from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of, sniff
@@ -75,10 +77,26 @@ class Reader:
         return transcoded(chunks, self.encoding, self.errors) if self.encoding else chunks
 
     def batches(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Batch]:
-        return (self.parse(window, reading) for window in self.windows(file, start, end, reading))
+        return self.batches_in(self.windows(file, start, end, reading), reading)
 
     def texts(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Text]:
-        return (self.text(window, reading) for window in self.windows(file, start, end, reading))
+        return self.texts_in(self.windows(file, start, end, reading), reading)
+
+    def batches_in(self, windows: Iterable[Window], reading: Reading) -> Iterator[Batch]:
+        windows = admitted(windows, self.parsed_size, reading.budget)
+        return (self.parse(window, reading) for window in windows)
+
+    def texts_in(self, windows: Iterable[Window], reading: Reading) -> Iterator[Text]:
+        windows = admitted(windows, self.text_size, reading.budget)
+        return (self.text(window, reading) for window in windows)
+
+    def parsed_size(self, data: memoryview) -> int:
+        """Estimate the memory that `parse` takes for a large window."""
+        return int(size_as_str(data))
+
+    def text_size(self, data: memoryview) -> int:
+        """Estimate the same for a job that takes bare text."""
+        return self.parsed_size(data)
 
     def parse(self, window: Window, reading: Reading) -> Batch:
         raise NotImplementedError

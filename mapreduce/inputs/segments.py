@@ -79,10 +79,10 @@ class Spool(NamedTuple):
             reading.advance(len(data))
 
     def batches(self, reading: Reading) -> Iterator[Batch]:
-        return (self.reader.parse(window, reading) for window in self.windows(reading))
+        return self.reader.batches_in(self.windows(reading), reading)
 
     def texts(self, reading: Reading) -> Iterator[Text]:
-        return (self.reader.text(window, reading) for window in self.windows(reading))
+        return self.reader.texts_in(self.windows(reading), reading)
 
 
 class Stored(NamedTuple):

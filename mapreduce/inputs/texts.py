@@ -5,17 +5,26 @@ from numbers import Number
 
 from mapreduce.blame import blame_record
 from mapreduce.errors import RecordError, shorten
+from mapreduce.inputs.fields import DEEPEST, TooDeep
 from mapreduce.inputs.reading import Batch, Reading
 from mapreduce.inputs.segments import Segment, Stored
+from mapreduce.inputs.swelling import admitted
+from mapreduce.kernels.swelling import size_as_str
 from mapreduce.storage.store import Bytes
 
 
 def texts_of(
-    segment: Segment, reading: Reading, render: Callable[[object], str]
+    segment: Segment, reading: Reading, render: Callable[[object], str], decodes: bool = False
 ) -> Iterator[Bytes]:
-    """Yield a segment as UTF-8, unchecked. `render` gives the text of a record that is no `str`."""
+    """Yield a segment as UTF-8, unchecked. `render` gives the text of a record that is no `str`.
+
+    `decodes` says that the caller makes a `str` of each line.
+    """
     if not isinstance(segment, Stored) and segment.reader.is_text:
-        return (window.data for window in segment.windows(reading))
+        windows = segment.windows(reading)
+        if decodes:
+            windows = admitted(windows, size_as_str, reading.budget)
+        return (window.data for window in windows)
     errors = errors_of(segment)
     return (
         _text_of_batch(text, render, errors) if isinstance(text, Batch) else text
@@ -28,6 +37,12 @@ def errors_of(segment: Segment) -> str:
 
 
 def _text_of_batch(batch: Batch, render: Callable[[object], str], errors: str) -> bytes:
+    text = _joined(batch, render, errors)
+    batch.records.clear()  # two batches of a large record might not fit
+    return text
+
+
+def _joined(batch: Batch, render: Callable[[object], str], errors: str) -> bytes:
     try:
         return "\n".join([*batch.records, ""]).encode()
     except TypeError, UnicodeEncodeError:
@@ -35,20 +50,23 @@ def _text_of_batch(batch: Batch, render: Callable[[object], str], errors: str) -
     lines = []
     for index, record in enumerate(batch.records):
         try:
-            lines.append(_encoded(record if isinstance(record, str) else render(record), errors))
+            text = record.decode(errors="surrogateescape") if isinstance(record, bytes) else record
+            lines.append(_encoded(text if isinstance(text, str) else render(text), errors))
         except RecordError as error:
             blame_record(error, batch.place(index), record)
     return b"\n".join([*lines, b""])
 
 
-def words_of(record: object) -> str:
+def words_of(record: object, depth: int = 0) -> str:
     """Return the text whose words are counted for a record or a field."""
     if isinstance(record, str):
         return record
     if record is None:
         return ""
     if isinstance(record, list):
-        return "\n".join(map(words_of, record))
+        if depth == DEEPEST:
+            raise TooDeep
+        return "\n".join([words_of(item, depth + 1) for item in record])
     if isinstance(record, bytes):
         return record.decode(errors="surrogateescape")
     if isinstance(record, Number):
@@ -59,6 +77,10 @@ def words_of(record: object) -> str:
 
 
 def _encoded(text: str, errors: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        pass
     try:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", errors).encode()
     except UnicodeError:

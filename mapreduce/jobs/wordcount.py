@@ -101,11 +101,12 @@ class WordCount(Counting):
     def map(self, bench: Bench, stretch: Stretch) -> list[Run]:
         spiller = bench.spiller(bench.budget.half_collector, partial(self.combined, bench))
         counter, seen = self._counter(bench, spiller.sink), []
+        has_pattern = self.spelling.pattern is not None
         try:
             for segment in bench.segments(stretch):
                 seen.append(segment)
                 self.spelling.errors = errors_of(segment)
-                for text in texts_of(segment, bench.reading, words_of):
+                for text in texts_of(segment, bench.reading, words_of, has_pattern):
                     counter.feed(text)
                 counter.end_line()
             counter.finish()

@@ -3,17 +3,19 @@
 import json
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import accumulate, repeat
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
 from mapreduce.errors import shorten
-from mapreduce.inputs.fields import NoSuchField, field_of
+from mapreduce.inputs.fields import NoSuchField, TooDeep, field_of
 from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.inputs.windows import Window
-from mapreduce.kernels.text import split_lines
+from mapreduce.kernels.swelling import size_as_json, size_as_str
+from mapreduce.kernels.text import is_utf8, split_lines
 
 _decode = msgspec.json.Decoder().decode
 _ARRAY = "an array has no fields; jq -c '.[]' puts each of its items on a line"
@@ -21,48 +23,90 @@ _UNFOLDING = {
     "[": "jq -c '.[]' puts each item of an indented array on a line",
     "{": "jq -c . puts each indented object on a line",
 }
-_REFUSALS = (ValueError, RecursionError, msgspec.DecodeError)
+_REFUSALS = (ValueError, RecursionError, msgspec.DecodeError, NoSuchField, TooDeep)
+_BLANK = object()
 
 
 class JsonlReader(Reader):
+    def parsed_size(self, data: memoryview) -> int:
+        return int(size_as_json(data))
+
+    def text_size(self, data: memoryview) -> int:
+        """A value is held beside its text, all of which one escaped emoji makes wide."""
+        size = self.parsed_size(data)
+        return size + max(min(size, 4 * len(data)), int(size_as_str(data)))
+
     def parse(self, window: Window, reading: Reading) -> Batch:
         try:
             return Batch(list(self._values(window, Any)), window.place, window)
         except _REFUSALS:
-            return self._parse_with_care(window, reading)
+            pass  # what the error holds on to is freed before the second try
+        return self._parse_with_care(window, reading)
 
     def text(self, window: Window, reading: Reading) -> Text:
+        if self.columns is not None:
+            return self.parse(window, reading)
         try:
             lines = [text.encode() if text else b"" for text in self._values(window, str | None)]
             return b"\n".join([*lines, b""])
         except _REFUSALS:
-            return self.parse(window, reading)
+            pass
+        return self.parse(window, reading)
 
     def _values(self, window: Window, kind: Any) -> Iterator[Any]:
         """Decode regular lines with no Python code for each. Anything else is refused."""
         # msgspec's own `decode_lines` would accept two values on a line, or one across two.
-        values = map(_decoder(self.field, kind), split_lines(window.data, None, False))
-        if self.field is None:
-            return values
-        self.decode(window)  # msgspec does not check the fields that it passes over
-        return map(attrgetter(".".join(["wanted"] * len(self.field.split(".")))), values)
+        lines = split_lines(window.data, None, False)
+        if self.field is None and self.columns is None:
+            return map(_decoder(None, kind), lines)
+        self._check_encoding(window)  # msgspec does not check the fields that it passes over
+        if self.field is not None:
+            wanted = attrgetter(".".join(["wanted"] * len(self.field.split("."))))
+            return map(wanted, map(_decoder(self.field, kind), lines))
+        columns = self.columns or ()
+        if any("." in name for name in columns):
+            return map(self._selected, map(_paths_decoder(columns), lines))
+        rows = map(msgspec.structs.astuple, map(_row_decoder(columns), lines))
+        return map(dict, map(zip, repeat(columns), rows))
+
+    def _check_encoding(self, window: Window) -> None:
+        if self.errors == "strict" and not is_utf8(window.data):
+            self.decode(window)  # which fails, and knows where
+
+    def _selected(self, record: Any) -> Any:
+        if self.columns is not None:
+            return {name: field_of(record, name) for name in self.columns}
+        return record if self.field is None else field_of(record, self.field)
 
     def _parse_with_care(self, window: Window, reading: Reading) -> Batch:
+        self._check_encoding(window)
         records, positions = [], []
-        for position, line in enumerate(self.lines(window)):
-            if not line or line.isspace():
-                continue
+        for position, line in enumerate(split_lines(window.data, None, False)):
+            record = None
             try:
-                record = _loads(line)
-                records.append(record if self.field is None else field_of(record, self.field))
+                if (record := _loads(line) if line else _BLANK) is _BLANK:
+                    reading.skips.passed_over["empty_rows"] += 1
+                    continue
+                records.append(self._selected(record))
                 positions.append(position)
-            except NoSuchField as error:
-                cause = _ARRAY if isinstance(record, list) else error
-                reason = f"{cause}; the line is {shorten(line)}"
-                reading.skips.add(window.place(position), reason, self.skip_bad)
             except _REFUSALS as error:
-                reading.skips.add(window.place(position), _malformed(line, error), self.skip_bad)
+                reason = _explain(error, _as_str(line), record)
+                reading.skips.add(window.place(position), reason, self.skip_bad)
         return Batch(records, window.place, window, positions)
+
+
+@cache
+def _row_decoder(columns: tuple[str, ...]) -> Callable[[bytes], Any]:
+    names = {f"column{number}": name for number, name in enumerate(columns)}
+    return msgspec.json.Decoder(msgspec.defstruct("Row", list(names), rename=names)).decode
+
+
+@cache
+def _paths_decoder(columns: tuple[str, ...]) -> Callable[[bytes], Any]:
+    """Return what builds only the members that one of `columns` could start with."""
+    starts = (start for name in columns for start in accumulate(name.split("."), "{}.{}".format))
+    row = TypedDict("row", dict.fromkeys(starts, Any), total=False)  # type: ignore[misc]
+    return msgspec.json.Decoder(row).decode
 
 
 @cache
@@ -85,11 +129,25 @@ class _Nothing:
     """No JSON value has this type."""
 
 
-def _loads(line: str) -> Any:
+def _loads(line: bytes) -> Any:
     try:
         return _decode(line)
     except _REFUSALS:
-        return json.loads(line)  # msgspec refuses NaN and lone surrogates, which json writes
+        text = _as_str(line)
+    # msgspec refuses NaN and lone surrogates, which json writes.
+    return json.loads(text) if text and not text.isspace() else _BLANK
+
+
+def _as_str(line: bytes) -> str:
+    return line.decode(errors="replace").lstrip("\ufeff")  # `cat` leaves each file's BOM
+
+
+def _explain(error: Exception, line: str, record: Any) -> str:
+    if isinstance(error, NoSuchField):
+        return f"{_ARRAY if isinstance(record, list) else error}; the line is {shorten(line)}"
+    if isinstance(error, RecursionError | TooDeep):
+        return f"{TooDeep()}: {shorten(line)}"
+    return _malformed(line, error)
 
 
 def _malformed(line: str, error: Exception) -> str:

@@ -1,19 +1,24 @@
-"""Parquet. A row group belongs to the segment that its first byte falls in."""
+"""Parquet. A row group belongs to the segment where the first column that is read starts."""
 
 import io
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 lazy import pyarrow
 lazy from pyarrow import parquet
-lazy from pyarrow.types import is_struct
 
 from mapreduce.budget import Budget, advise
 from mapreduce.errors import Error, missing_extra
 from mapreduce.inputs import arrow
-from mapreduce.inputs.fields import NoSuchField, first_step
 from mapreduce.inputs.formats.parquet import pages
+from mapreduce.inputs.formats.parquet.selection import (
+    Selection,
+    as_string,
+    in_microseconds,
+    retyped,
+)
 from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.kernels.columns import as_lines
@@ -22,9 +27,12 @@ from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of
 from mapreduce.storage.store import InputFile
 
-type Convert[T] = Callable[[Any, str, int], T]  # of an array, its file's name and its first row
+type Convert[T] = Callable[
+    [Selection, Any, str, int], T
+]  # of a batch, its file's name and its first row
 Leaves = dict[int, bool]  # the stored columns that are read, and whether each lies in a list
 _MOST_ROWS = 4096  # in a batch
+_SIGNATURE = 28  # bytes after the plain footer of a file with encrypted columns
 _GROWTH = 16  # of the rows from one batch to the next
 _HEADER_BYTES = 16 * KIB  # read at a time, which is also the whole of a small column
 
@@ -56,70 +64,95 @@ class ParquetReader(Reader):
         self, file: InputFile, start: int, end: int, reading: Reading, convert: Convert[T]
     ) -> Iterator[T]:
         try:
-            table = parquet.ParquetFile(
-                _Ranges(file), buffer_size=MIB, pre_buffer=False, page_checksum_verification=True
-            )
-            path = _path_to(self.field, table.schema_arrow, file)
-            leaves = _leaves_under(path, table.schema)
+            table = _open(file)
+            selection = self._select(table, file)
+            leaves = {
+                at: table.schema.column(at).max_repetition_level > 0 for at in selection.leaves
+            }
+            _refuse_encrypted(table, selection.leaves, file)
             row_size = (file.size or 0) / max(table.metadata.num_rows, 1)
-            for number, row in _groups_in(table.metadata, file, start, end):
+            for number, row in _groups_in(table.metadata, min(leaves, default=0), file, start, end):
                 most = _safe_rows(
                     table.metadata.row_group(number), leaves, file, row, reading.budget
                 )
-                for values in _read_group(table, number, path, reading.budget.window, most):
-                    yield convert(values, file.name, row)
-                    row += len(values)
-                    reading.advance(int(len(values) * row_size))
+                batches = _read_group(table, number, selection.leaves, reading.budget.window, most)
+                for batch in batches:
+                    yield convert(selection, batch, file.name, row)
+                    row += len(batch)
+                    reading.advance(int(len(batch) * row_size))
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+            if "encrypted metadata" in str(error):
+                raise Error(f"{file.name} is encrypted; decrypt it first") from None
             raise Error(f"{file.name} is damaged, or is not Parquet: {error}") from None
         store_of(file.path).confirm(file)
 
+    def _select(self, table: Any, file: InputFile) -> Selection:
+        try:
+            return Selection(table.schema_arrow, self.field, self.columns)
+        except Error as error:
+            raise Error(f"{file.name}: {error}") from None
 
-def _as_batch(values: Any, name: str, row: int) -> Batch:
-    return Batch(values.to_pylist(), partial(_place, name, row), row)
+
+def _open(file: InputFile) -> Any:
+    return parquet.ParquetFile(
+        _Ranges(file),
+        buffer_size=MIB,
+        pre_buffer=False,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit="us",  # nanoseconds wrap around outside 1677 to 2262
+    )
 
 
-def _as_text(values: Any, name: str, row: int) -> Text:
+def _refuse_encrypted(table: Any, leaves: list[int], file: InputFile) -> None:
+    """pyarrow raises an error on reading an encrypted column, but aborts on describing one."""
+    footer = store_of(file.path).read_input(file, (file.size or 0) - 8, 4)
+    if int.from_bytes(footer, "little") - table.metadata.serialized_size != _SIGNATURE:
+        return
+    try:
+        next(table.reader.iter_batches(1, range(table.num_row_groups), leaves, False), None)
+    except OSError:
+        remedy = "decrypt it first, or name only plain columns with --field or columns="
+        raise Error(f"{file.name} has an encrypted column; {remedy}") from None
+
+
+def _as_batch(selection: Selection, batch: Any, name: str, row: int) -> Batch:
+    try:
+        return Batch(selection.records(batch), partial(_place, name, row), row)
+    except OverflowError:
+        reason = "a date or time is outside Python's years 1 to 9999"
+        remedy = "leave its column out with --field or columns="
+        raise Error(f"{name}, rows {row + 1} to {row + len(batch)}: {reason}; {remedy}") from None
+
+
+def _as_text(selection: Selection, batch: Any, name: str, row: int) -> Text:
+    values = selection.array(batch)
     if not arrow.is_text(values):
-        return _as_batch(values, name, row)
+        batch = _with_strings(batch)
+        values = selection.array(batch)
+    if not arrow.is_text(values):
+        return _as_batch(selection, batch, name, row)
     values.validate(full=True)  # reading does not check that it is UTF-8
     return as_lines(values)
 
 
-def _groups_in(metadata: Any, file: InputFile, start: int, end: int) -> Iterator[tuple[int, int]]:
+def _with_strings(batch: Any) -> Any:
+    """Impala and older writers store text as plain bytes."""
+    if (schema := retyped(batch.schema, as_string)) is not None:
+        with suppress(pyarrow.ArrowInvalid):  # the record that is no text is then refused by itself
+            return batch.cast(schema)
+    return batch
+
+
+def _groups_in(
+    metadata: Any, leaf: int, file: InputFile, start: int, end: int
+) -> Iterator[tuple[int, int]]:
     """Yield the number and the first row of each of a segment's row groups."""
     row = 0
     for number in range(metadata.num_row_groups):
         group = metadata.row_group(number)
-        if group.num_rows and start <= _first_byte(group, file) < end:
+        if group.num_rows and start <= _first_byte(group.column(leaf), file) < end:
             yield number, row
         row += group.num_rows
-
-
-def _path_to(field: str | None, schema: Any, file: InputFile) -> list[str]:
-    """Return the names that lead to `field`, through columns and then structs."""
-    names = schema.names
-    if len(set(names)) < len(names):
-        raise Error(f"{file.name}: the column name {max(names, key=names.count)!r} is repeated")
-    path, members = [], schema
-    while field is not None:
-        types = {member.name: member.type for member in members}
-        try:
-            name, field = first_step(field, types)
-        except NoSuchField as error:
-            raise Error(f"{file.name}: {error}") from None
-        path.append(name)
-        members = types[name] if is_struct(types[name]) else ()
-    return path
-
-
-def _leaves_under(path: list[str], schema: Any) -> Leaves:
-    wanted = "".join(f"{name}." for name in path)
-    return {
-        index: leaf.max_repetition_level > 0
-        for index, leaf in enumerate(schema)
-        if f"{leaf.path}.".startswith(wanted)
-    }
 
 
 def _safe_rows(group: Any, leaves: Leaves, file: InputFile, row: int, budget: Budget) -> int:
@@ -147,20 +180,22 @@ def _weights(group: Any, leaves: Leaves, file: InputFile, room: int) -> list[pag
         raise ValueError("a page's header cannot be read") from None
 
 
-def _read_group(table: Any, number: int, path: list[str], size: int, most: int) -> Iterator[Any]:
-    """Yield a row group's values, about `size` bytes of them at a time."""
+def _read_group(table: Any, number: int, leaves: list[int], size: int, most: int) -> Iterator[Any]:
+    """Yield a row group's rows, about `size` bytes of them at a time."""
     group = table.metadata.row_group(number)
-    most = min(size * group.num_rows // max(group.total_byte_size, 1), _MOST_ROWS, most)
-    columns = [".".join(path)] if path else None
-    missing = group.num_rows
-    for batch in table.iter_batches(1, [number], columns, use_threads=False):
+    stored = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
+    most = min(size * group.num_rows // max(stored, 1), _MOST_ROWS, most)
+    missing, schema = group.num_rows, None
+    for batch in table.reader.iter_batches(1, [number], leaves, use_threads=False):
+        if missing == group.num_rows:
+            schema = retyped(batch.schema, in_microseconds)
         # A dictionary hides how large rows are, so each batch is also sized by the last.
         fitting = size * len(batch) // max(_own_size(batch), 1)
         table.reader.set_batch_size(max(min(fitting, _GROWTH * len(batch), most), 1))
         missing -= len(batch)
         arrow.release_large_buffers()
         for rows in _halved(batch, 2 * size) if 2 * fitting < len(batch) else [batch]:
-            yield _values_at(path, rows)
+            yield rows if schema is None else rows.cast(schema, safe=False)
     if missing:
         raise ValueError(f"row group {number} lacks some of its rows")
 
@@ -170,13 +205,6 @@ def _halved(batch: Any, size: int) -> list[Any]:
     if (middle := len(batch) // 2) and _own_size(batch) > size:
         return _halved(batch[:middle], size) + _halved(batch[middle:], size)
     return [batch]
-
-
-def _values_at(path: list[str], batch: Any) -> Any:
-    values = batch[path[0]] if path else batch
-    for name in path[1:]:
-        values = values.flatten()[values.type.get_field_index(name)]  # keeps a parent's nulls
-    return values
 
 
 def _own_size(batch: Any) -> int:
@@ -212,8 +240,7 @@ class _Ranges(io.RawIOBase):
         return len(data)
 
 
-def _first_byte(group: Any, file: InputFile) -> int:
-    column = group.column(0)
+def _first_byte(column: Any, file: InputFile) -> int:
     if column.file_path:
         raise Error(f"{file.name} only describes other files; name those, as in 'folder/*.parquet'")
     if not 0 <= column.data_page_offset < (file.size or 0):  # no segment would read it
