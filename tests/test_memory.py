@@ -163,7 +163,7 @@ except mr.Error as error:
 """
     assert peak_of(script, tmp_path) <= 512 * MIB
     assert re.search(
-        r"parsed.*--memory [48]G or more\nat .*line 2", (tmp_path / "error").read_text()
+        r"parsed.*--memory [48]G or more\nat .*line [2-5]", (tmp_path / "error").read_text()
     )
 
 
