@@ -297,7 +297,7 @@ def test_parquet_rows_are_weighed_by_the_longest_in_their_dictionary(codec, vers
     write_parquet("a.parquet", {"t": [*map(str, range(500)), "x" * 777, None, "y"]}, **options)
     column = pyarrow.parquet.read_metadata("a.parquet").row_group(0).column(0)
     with open("a.parquet", "rb") as file:
-        assert pages.weigh(file, column, is_list=False, room=2000).row == 777
+        assert pages.weigh(file, column, lists=0, room=2000).row == 777
         assert pages.weigh(file, column, is_list=True, room=2000).row == 777 * 503 / 128
 
 

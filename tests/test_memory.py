@@ -7,6 +7,7 @@ import re
 import sys
 import tracemalloc
 
+import numpy
 import pyarrow.parquet
 import pytest
 from support import run_mr
@@ -75,6 +76,22 @@ def test_parquet_values_that_suddenly_grow(tmp_path, short, long, options):
     count = workloads.listed_words(tmp_path, [])
     count.answer.write_text(f"a\t{len(short)}\n{LONG}\t3000\n")
     count._replace(command=[*count.command[:-1], "t.parquet", "--field=t"]).run("256M")
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_parquet_lists_that_suddenly_get_long(tmp_path, version):
+    lengths = [1] * 10_000 + [130_000] * 300
+    offsets = numpy.cumsum([0, *lengths], dtype="int32")
+    table = pyarrow.table(
+        {"t": pyarrow.ListArray.from_arrays(offsets, numpy.zeros(offsets[-1], int))}
+    )
+    options = {"use_dictionary": False, "data_page_version": version}
+    pyarrow.parquet.write_table(table, tmp_path / "t.parquet", **options)
+    script = """
+counts = mr.count(mr.parquet("t.parquet", field="t"), lambda row: [len(row)], memory="256M")
+assert list(counts) == [(1, 10_000), (130_000, 300)]
+"""
+    assert peak_of(script, tmp_path) <= 256 * MIB
 
 
 @pytest.mark.parametrize("job", ["count", "python_sum", "group"])

@@ -17,6 +17,7 @@ from support import run_mr, run_python
 from test_formats import CELLS, SIZES, as_lines, records, text
 
 import mapreduce as mr
+from mapreduce.inputs.formats.parquet import pages
 from mapreduce.storage import store_of
 
 STEPS = st.integers(200, 2000)
@@ -54,6 +55,18 @@ def test_what_pandas_writes_reads_back(tmp_path, pairs, step, window):
     rows, path = [{"t": t, "c": t, "n": n} for t, n in pairs], tmp_path / "a.parquet"
     pandas.DataFrame(rows).astype({"c": "category"}).to_parquet(path, row_group_size=2)
     assert records(mr.parquet(path), step, window) == rows
+
+
+@given(st.lists(st.integers(1, 40), min_size=1), st.integers(1, 3), st.sampled_from(["1.0", "2.0"]))
+def test_the_longest_list_of_a_page_is_measured(write, lengths, depth, version):
+    rows = [[0] * length for length in lengths]
+    for _ in range(depth - 1):
+        rows = [[row, row] for row in rows]
+    path = write({"t": rows}, data_page_version=version, use_dictionary=False)
+    column = parquet.read_metadata(path).row_group(0).column(0)
+    with path.open("rb") as file:
+        (page,) = pages._pages(file, column)
+        assert pages._longest_list(file, page, "SNAPPY", depth) == max(lengths) * 2 ** (depth - 1)
 
 
 def test_a_name_with_dots_comes_before_a_path(write):

@@ -58,3 +58,57 @@ def longest_entry(view: memoryview) -> Size:
         longest = max(longest, size)
         at += 4 + cast(Size, size)
     return longest
+
+
+def longest_list(view: memoryview, width: Size, count: Size) -> Size:
+    """Count the values of the longest row in `count` repetition levels of `width` bits, up to 8.
+
+    They come as runs of one level and groups of eight packed ones. A level of 0 starts a row.
+    """
+    index: Size
+    levels: Ptr = start_of(view)
+    end: Size = len(view)
+    at: Size = 0
+    length: Size = 0
+    longest: Size = 0
+    while at < end and count > 0:
+        header: Size = _varint(levels, address(at), end)
+        is_packed: Flag = header & 1
+        size: Size = (header >> 1) * width if is_packed else 1
+        many: Size = min((header >> 1) * (8 if is_packed else 1), count)
+        if at + size > end:
+            break
+        for index in range(many):
+            goes_on: Flag = (
+                _is_set(levels + at, index * width, width) if is_packed else levels[at] > 0
+            )
+            length = length + 1 if goes_on else 1
+            longest = max(longest, length)
+        at, count = at + size, count - many
+    return longest
+
+
+@cfunc
+@exceptval(check=False)
+def _varint(data: Ptr, at: cython.pointer[Size], end: Size) -> Size:
+    number: Size = 0
+    shift: Size = 0
+    while at[0] < end and shift < 35:
+        number |= cast(Size, data[at[0]] & 127) << shift
+        at[0] += 1
+        shift += 7
+        if data[at[0] - 1] < 128:
+            break
+    return number
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _is_set(data: Ptr, first: Size, width: Size) -> Flag:
+    """Say whether any of `width` bits is set."""
+    bit: Size
+    found: Size = 0
+    for bit in range(first, first + width):
+        found |= data[bit >> 3] >> (bit & 7) & 1
+    return found != 0

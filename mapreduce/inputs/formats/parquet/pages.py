@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 
 lazy import pyarrow
 
-from mapreduce.kernels.columns import longest_entry
+from mapreduce.kernels.columns import longest_entry, longest_list
 from mapreduce.sizes import KIB
 
 # The fields of a page's header, and the encodings, as parquet.thrift numbers them.
 _SIZE, _STORED_SIZE, _DATA, _DICTIONARY, _DATA_V2 = 2, 3, 5, 7, 8
-_VALUES, _ENCODING, _ENCODING_V2 = 1, 2, 4
-_BY_DICTIONARY, _BY_PREFIX = (2, 8), 7
+_VALUES, _ENCODING, _ENCODING_V2, _LEVELS_ENCODING, _LEVELS_SIZE_V2 = 1, 2, 4, 4, 6
+_BY_DICTIONARY, _BY_PREFIX, _BY_RUNS = (2, 8), 7, 3
 # The types of Thrift's compact protocol that a header has.
 _BOOLEANS, _INTEGERS, _BINARY, _STRUCT = (1, 2), (4, 5, 6), 8, 12
 _CODECS = {"SNAPPY": "snappy", "GZIP": "gzip", "BROTLI": "brotli", "ZSTD": "zstd", "LZ4": "lz4_raw"}
 _LEAST_VALUE = 8  # however tightly a number is packed, it comes out this wide
-# No header says where lists end. Allowing for one that fills a page would read short ones singly.
-_LISTS_A_PAGE = 128
+# No header says where lists end, so pages are unpacked to see, once this many batches' room is at
+# stake. Until then a page is taken to hold the lists below.
+_UNMEASURED, _LISTS_A_PAGE = 4, 128
 _LEAST_BATCH = 32 * KIB  # that is worth a call to pyarrow
 
 
@@ -35,25 +36,29 @@ class _Page(NamedTuple):
     size: int
     values: int
     encoding: int | None  # None for the dictionary
+    header: dict[int, Any]
 
 
-def weigh(stream: io.BufferedIOBase, column: Any, is_list: bool, room: int) -> Weight:
+def weigh(stream: io.BufferedIOBase, column: Any, lists: int, room: int) -> Weight:
     """Weigh one column of a row group, as closely as it takes to tell what fits in `room`."""
     pages = _pages(stream, column)
-    may_swell = is_list or "DELTA_BYTE_ARRAY" in column.encodings
+    may_swell = lists or "DELTA_BYTE_ARRAY" in column.encodings
     if column.total_uncompressed_size <= room and not may_swell:
         pages = islice(pages, 1)
-    largest, read, dictionary, entry, row = 0, 0, 0, _LEAST_VALUE, 0.0
+    largest, read, dictionary, entry, row, total = 0, 0, 0, _LEAST_VALUE, 0.0, 0.0
     for page in pages:
         largest, read = max(largest, page.stored_size + page.size), max(read, page.stored_size)
         if page.encoding is not None:
-            values = max(page.values / _LISTS_A_PAGE, 1) if is_list else 1
+            total += page.values * _value_size(page, entry)
+            values = max(page.values / _LISTS_A_PAGE, 1) if lists else 1
+            if lists and total > _UNMEASURED * room and page.size <= 4 * room:
+                values = _longest_list(stream, page, column.compression, lists)
             row = max(row, values * _value_size(page, entry))
             continue
         dictionary = page.size
         if column.physical_type == "BYTE_ARRAY":
             # Taking each entry for the whole page costs nothing, but may leave batches tiny.
-            is_loose = is_list or page.values * _LEAST_BATCH > room
+            is_loose = lists or page.values * _LEAST_BATCH > room
             looks = is_loose and page.size <= 4 * room
             entry = _longest_entry(stream, page, column.compression) if looks else page.size
     return Weight(largest + dictionary, read, max(row, entry))
@@ -68,13 +73,32 @@ def _value_size(page: _Page, entry: int) -> float:
 
 
 def _longest_entry(stream: io.BufferedIOBase, page: _Page, codec: str) -> int:
+    data = _unpacked(stream, page, codec)
+    return page.size if data is None else max(int(longest_entry(data)), _LEAST_VALUE)
+
+
+def _longest_list(stream: io.BufferedIOBase, page: _Page, codec: str, lists: int) -> int:
+    """Count the values in the page's longest row; all of them, if its levels cannot be read."""
+    if _DATA_V2 in page.header:  # whose levels are never compressed
+        stream.seek(page.start)
+        levels = memoryview(stream.read(page.header[_DATA_V2][_LEVELS_SIZE_V2]))
+    elif page.header[_DATA][_LEVELS_ENCODING] == _BY_RUNS and (
+        data := _unpacked(stream, page, codec)
+    ):
+        levels = data[4 : 4 + int.from_bytes(data[:4], "little")]
+    else:
+        return page.values
+    return int(longest_list(levels, lists.bit_length(), page.values))
+
+
+def _unpacked(stream: io.BufferedIOBase, page: _Page, codec: str) -> memoryview | None:
     if codec != "UNCOMPRESSED" and codec not in _CODECS:  # Hadoop's LZ4, which pyarrow hides
-        return page.size
+        return None
     stream.seek(page.start)
     data = stream.read(page.stored_size)
     if codec in _CODECS:
         data = pyarrow.decompress(data, page.size, _CODECS[codec])
-    return max(int(longest_entry(memoryview(data))), _LEAST_VALUE)
+    return memoryview(data)
 
 
 def _pages(stream: io.BufferedIOBase, column: Any) -> Iterator[_Page]:
@@ -86,10 +110,11 @@ def _pages(stream: io.BufferedIOBase, column: Any) -> Iterator[_Page]:
         place = stream.tell(), header[_STORED_SIZE], header[_SIZE]
         at = stream.tell() + header[_STORED_SIZE]
         if _DICTIONARY in header:
-            yield _Page(*place, header[_DICTIONARY][_VALUES], None)
+            yield _Page(*place, header[_DICTIONARY][_VALUES], None, header)
         elif data := header.get(_DATA) or header.get(_DATA_V2):
             missing -= data[_VALUES]
-            yield _Page(*place, data[_VALUES], data[_ENCODING if _DATA in header else _ENCODING_V2])
+            encoding = data[_ENCODING if _DATA in header else _ENCODING_V2]
+            yield _Page(*place, data[_VALUES], encoding, header)
 
 
 def _read_struct(stream: io.BufferedIOBase) -> dict[int, Any]:

@@ -30,7 +30,7 @@ from mapreduce.storage.store import InputFile
 type Convert[T] = Callable[
     [Selection, Any, str, int], T
 ]  # of a batch, its file's name and its first row
-Leaves = dict[int, bool]  # the stored columns that are read, and whether each lies in a list
+Leaves = dict[int, int]  # the stored columns that are read, and in how many lists each lies
 _MOST_ROWS = 4096  # in a batch
 _SIGNATURE = 28  # bytes after the plain footer of a file with encrypted columns
 _GROWTH = 16  # of the rows from one batch to the next
@@ -66,9 +66,7 @@ class ParquetReader(Reader):
         try:
             table = _open(file)
             selection = self._select(table, file)
-            leaves = {
-                at: table.schema.column(at).max_repetition_level > 0 for at in selection.leaves
-            }
+            leaves = {at: table.schema.column(at).max_repetition_level for at in selection.leaves}
             _refuse_encrypted(table, selection.leaves, file)
             row_size = (file.size or 0) / max(table.metadata.num_rows, 1)
             for number, row in _groups_in(table.metadata, min(leaves, default=0), file, start, end):
