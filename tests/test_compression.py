@@ -74,11 +74,10 @@ def test_a_changed_byte_never_changes_the_text(read, kind, pack):
 
 
 @each_kind
-def test_a_wrong_or_missing_extension_is_named(read, kind, pack):
+def test_a_wrong_extension_is_named_and_a_missing_one_is_not_needed(read, kind, pack):
     with pytest.raises(mr.Error, match="damaged, or is not"):
         read(kind, b"this is plain text, and plenty of it\n")
-    with pytest.raises(mr.Error, match=rf"looks like \w+ \(\.{kind}\)"):
-        read("txt", pack(b"one\ntwo\n"))
+    assert read("txt", pack(b"one\ntwo\n")) == ["one", "two"]
 
 
 @each_kind

@@ -16,6 +16,7 @@ from mapreduce.engine.session import Session
 from mapreduce.engine.settings import Options
 from mapreduce.errors import Error, UsageError, warn
 from mapreduce.inputs.plans import Plan
+from mapreduce.inputs.reading import Skips
 from mapreduce.inputs.sources import Source
 from mapreduce.outputs import open_target
 from mapreduce.outputs.targets import Target
@@ -71,6 +72,8 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
         # The job has succeeded. Whatever goes wrong from here on is only a warning.
         session.progress.close()
         pieces = [piece for output in outputs for piece in output[0]]
+        for number, plan in enumerate(plans):
+            ledger.skips.setdefault(number, Skips()).merge(plan.skips())
         stats = ledger.stats(session.budget, sum(piece.records for piece in pieces), written)
         definitions = list(map(definition_of, session.tokens.used))
         outcome = Outcome(pieces, job.forms, definitions, session.scratch, stats)

@@ -1,7 +1,7 @@
 """Plans: how the driver deals a source out to map tasks, in input order."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice, starmap
 from operator import length_hint
 from typing import Any, NamedTuple
 
@@ -9,9 +9,18 @@ from mapreduce import context, machine
 from mapreduce.blame import blame
 from mapreduce.budget import Budget
 from mapreduce.inputs.listing import Listing
-from mapreduce.inputs.readers import Reader
-from mapreduce.inputs.reading import Reading
-from mapreduce.inputs.segments import Extent, FileSegment, Segment, Spool, Stored
+from mapreduce.inputs.partitions import reader_for
+from mapreduce.inputs.readers import Reader, starts_packed
+from mapreduce.inputs.reading import Reading, Skips
+from mapreduce.inputs.segments import (
+    Extent,
+    FileSegment,
+    LastUnpacked,
+    Segment,
+    Spool,
+    Stored,
+    Unpacked,
+)
 from mapreduce.inputs.windows import Cuts, Window, is_mid_line
 from mapreduce.kernels.forms import Form
 from mapreduce.kernels.parts import Part
@@ -19,8 +28,10 @@ from mapreduce.kernels.values import Codec
 from mapreduce.shuffle.blocks import BlockFile
 from mapreduce.shuffle.pieces import Piece, PieceWriter, size_of
 from mapreduce.sizes import KIB
-from mapreduce.storage.compression import compression_of
+from mapreduce.storage import store_of
+from mapreduce.storage.compression import archive_kind, hinted_compression
 from mapreduce.storage.store import InputFile, is_url
+lazy from mapreduce.storage import members
 
 _FILE_COST = 8 * KIB  # opening a file takes about as long as reading this much
 _COMPRESSION_RATIO = 4
@@ -50,6 +61,10 @@ class Plan:
     def files(self) -> Iterator[InputFile]:
         return iter(())
 
+    def skips(self) -> Skips:
+        """Return the files that have been passed over."""
+        return Skips()
+
     def start(self, planning: Planning) -> None:
         self._planning = planning
         # A command may take its first line for a header, so small inputs reach it whole.
@@ -60,7 +75,7 @@ class Plan:
     def take(self, cost: int) -> list[Segment]:
         """Return the next segments, up to about `cost`; none at the end."""
         taken: list[Segment] = []
-        while cost > 0 and len(taken) < _MOST_SEGMENTS:
+        while (cost > 0 and len(taken) < _MOST_SEGMENTS) or (taken and self._is_tied(taken[-1])):
             segment, self._head = self._head or next(self._segments, None), None
             if segment is None:
                 break
@@ -75,6 +90,10 @@ class Plan:
         """Return the scratch file that was written for this segment alone, if any."""
         return None
 
+    def _is_tied(self, segment: Segment) -> bool:
+        """Say whether the next segment shares a scratch file with this one, and so its task."""
+        return False
+
     def _whole_segments(self) -> Iterator[Segment]:
         raise NotImplementedError
 
@@ -88,37 +107,89 @@ class FilePlan(Plan):
         self._listing, self._reader, self._takes_text = listing, reader, takes_text
         size, has_pipes = 0, False
         for file in listing:
-            own, compression = reader.for_file(file, takes_text), compression_of(file.name)
+            is_tar = archive_kind(file.name) is not None  # whose members are not known yet
+            own = reader if is_tar else reader.for_file(file, takes_text)
+            compression = hinted_compression(file.name)
             self.libraries = max(self.libraries, own.libraries)
             self.has_large_windows |= own.has_large_windows
             self.has_large_windows |= compression is not None and compression.has_large_window
-            self.cost += _cost(file.size or 0, compression is not None)
+            self.cost += _cost(file.size or 0, is_tar or compression is not None)
             size += file.size or 0
-            has_pipes |= file.size is None
+            has_pipes |= is_tar or file.size is None
         self.size = None if has_pipes else size
         self.cost -= _FILE_COST  # so that even one small file is shared out
 
     def files(self) -> Iterator[InputFile]:
-        return iter(self._listing)
+        return (members.container_of(file) if file.member else file for file in self._listing)
+
+    def skips(self) -> Skips:
+        return self._listing.skips
 
     def spool_file(self, segment: Segment) -> str | None:
+        if isinstance(segment, Unpacked):
+            return segment.file.member.path if segment.is_last else None
         kept = segment.kept if isinstance(segment, Spool) else None
         return kept[0].path if isinstance(kept, list) else None
 
+    def _is_tied(self, segment: Segment) -> bool:
+        return isinstance(segment, Unpacked) and not segment.is_last
+
     def _whole_segments(self) -> Iterator[Segment]:
-        for number, file in enumerate(self._listing):
-            reader = self._reader.for_file(file, self._takes_text)
-            if file.size is None or self._would_idle_workers(file, file.size, reader):
+        files = enumerate(self._listing.unpacked(self._planning.budget))
+        for needs_copy, segments in groupby(starmap(self._whole, files), self._needs_copy):
+            yield from self._in_copies(segments) if needs_copy else self._shared_out(segments)
+
+    def _whole(self, number: int, file: InputFile) -> FileSegment:
+        reader = reader_for(file, self._reader, self._takes_text)
+        return FileSegment(file, reader, 0, file.size or 0, number)
+
+    def _shared_out(self, segments: Iterator[FileSegment]) -> Iterator[Segment]:
+        for segment in segments:
+            file, reader, _, size, number = segment
+            is_stream = file.size is None or _is_passing(file)
+            if is_stream or self._would_idle_workers(file, size, reader):
                 yield from self._spool(file, reader, number)
             else:
-                yield FileSegment(file, reader, 0, file.size, number)
+                yield segment
+
+    def _in_copies(self, segments: Iterator[FileSegment]) -> Iterator[Segment]:
+        for first in segments:
+            yield from self._unpack(chain([first], segments))
+
+    def _needs_copy(self, segment: FileSegment) -> bool:
+        """Say whether a member of a compressed tar goes to scratch whole, not in windows."""
+        if not _is_passing(segment.file):
+            return False
+        reader = segment.reader
+        has_windows = reader.can_spool and not reader.has_large_windows
+        return segment.size <= self._planning.budget.piece or not has_windows
+
+    def _unpack(self, segments: Iterator[FileSegment]) -> list[Unpacked]:
+        """Copy one task's worth of members into one scratch file."""
+        planning, copies, size = self._planning, list[Unpacked](), 0
+        most = 1 if planning.one_file_a_task else _MOST_SEGMENTS
+        path = planning.new_file().path
+        writer = store_of(path).create(path)
+        try:
+            for file, reader, _, end, number in islice(segments, most):
+                for chunk in members.member_chunks(file, planning.budget.window):
+                    writer.write(chunk)
+                copy = file._replace(member=members.Copy(path, size))
+                copies.append(Unpacked(copy, reader, 0, end, number))
+                size += end
+                if size >= planning.budget.piece:
+                    break
+            writer.finish()
+        finally:
+            writer.abandon()
+        return [*copies[:-1], LastUnpacked(*copies[-1])]
 
     def _would_idle_workers(self, file: InputFile, size: int, reader: Reader) -> bool:
         """Say whether a file that one task must read whole is too much of the job for that."""
         budget = self._planning.budget
         if size < budget.window // 4 or budget.workers == 1 or reader.can_split(file):
             return False
-        compression = compression_of(file.name)
+        compression = hinted_compression(file.name)
         can_feed_all = not self._takes_text and (compression is None or compression.is_fast)
         share = min(1.5 / budget.workers, 0.6) if can_feed_all else 0.6
         is_large = _cost(size, compression is not None) > share * self.cost
@@ -129,10 +200,11 @@ class FilePlan(Plan):
         reading = Reading(planning.budget, planning.cuts, planning.codec, read.append)
         machine.keep_freed_buffers()
         windows = reader.windows(file, 0, file.size or 0, reading)
+        is_at_hand = reader.is_plain(file) and not is_url(file.path) and not starts_packed(file)
         for first in windows:
             handful = self._handful(first, windows)
             kept: list[Piece] | Extent
-            if reader.is_plain(file) and not is_url(file.path):
+            if is_at_hand:
                 kept = Extent(file, first.offset, [len(window.data) for window in handful])
             else:
                 kept = self._copy(handful)
@@ -163,9 +235,9 @@ class FilePlan(Plan):
         if isinstance(segment, Spool):
             return segment, None, cost
         file, reader, start, end, _ = segment
-        if end - start > cost and reader.can_split(file):
+        if end - start > cost and reader.can_split(file) and _lies_open(file):
             return segment._replace(end=start + cost), segment._replace(start=start + cost), cost
-        return segment, None, _cost(end - start, compression_of(file.name) is not None)
+        return segment, None, _cost(end - start, hinted_compression(file.name) is not None)
 
 
 class StoredPlan(Plan):
@@ -222,6 +294,15 @@ class ItemsPlan(Plan):
                 blame(error, f"record {seen + 1} of mr.items")
             part.flush()
         return writer.pieces[0] if writer.pieces else None
+
+
+def _is_passing(file: InputFile) -> bool:
+    return file.member is not None and isinstance(file.member, members.Passing)
+
+
+def _lies_open(file: InputFile) -> bool:
+    """Say whether several tasks can each reach their part of a file without unpacking it."""
+    return file.member is None or isinstance(file.member, members.Slice)
 
 
 def _cost(size: int, is_compressed: bool) -> int:

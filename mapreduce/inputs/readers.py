@@ -7,23 +7,32 @@ from typing import ClassVar
 
 from mapreduce.errors import Error, UsageError, check_choice, check_names, check_whole, shorten
 from mapreduce.inputs.reading import Batch, Reading, Text
-from mapreduce.inputs.streams import Lookahead, decompressed, stored_chunks, transcoded, undecodable
+from mapreduce.inputs.streams import (
+    Lookahead,
+    stored_chunks,
+    transcoded,
+    undecodable,
+    unless_archive,
+    unpacked,
+)
 from mapreduce.inputs.swelling import admitted
-from mapreduce.inputs.windows import Window
+from mapreduce.inputs.windows import Cutter, Window
 from mapreduce.kernels.swelling import size_as_str
 from mapreduce.kernels.text import count_lines, split_lines
 from mapreduce.storage import store_of
-from mapreduce.storage.compression import compression_of, sniff
+from mapreduce.storage.compression import HEAD_BYTES, hinted_compression, is_packed, sniff
 from mapreduce.storage.store import Bytes, InputFile
+lazy from mapreduce.storage.members import is_sequential
 
 
 class Reader:
     """Reads text in windows of lines; a subclass says what records a window holds."""
 
     is_text: ClassVar[bool] = False  # a job that takes bare text may have the windows as they are
-    can_spool: ClassVar[bool] = True  # windows can be parsed apart from each other
-    libraries: ClassVar[int] = 0  # the memory of what a worker has to load
-    has_large_windows: ClassVar[bool] = False  # it may unpack much at once, as an archive may
+    has_fields: ClassVar[bool] = True  # its records are rows
+    can_spool: bool = True  # windows can be parsed apart from each other
+    libraries: int = 0  # the memory of what a worker has to load
+    has_large_windows: bool = False  # it may unpack much at once, as an archive may
 
     def __init__(
         self,
@@ -53,8 +62,10 @@ class Reader:
         return self
 
     def is_plain(self, file: InputFile) -> bool:
-        """Say whether the text lies in the file as it is, where it can be read again."""
-        return file.size is not None and not self.encoding and not compression_of(file.name)
+        """Say whether the text lies in the file as it is, as far as can be told unread."""
+        if file.size is None or self.encoding or hinted_compression(file.name):
+            return False
+        return not (file.member and is_sequential(file))
 
     def can_split(self, file: InputFile) -> bool:
         """Say whether a task can start reading anywhere in the file."""
@@ -62,18 +73,18 @@ class Reader:
 
     def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
         cutter = reading.cutter(self.is_text, has_field=self.field is not None)
-        if self.can_split(file):
-            for window in cutter.of_range(file, start, end):
+        plain = _plain_windows(file, start, end, cutter) if self.can_split(file) else None
+        if plain is not None:
+            for window in plain:
                 yield window
                 reading.advance(len(window.data))
-        else:
+        elif start == 0:  # which reads all of a file that only turns out to be compressed
             yield from cutter.of_stream(file, Lookahead(self._chunks(file, reading)).peek)
         store_of(file.path).confirm(file)
 
     def _chunks(self, file: InputFile, reading: Reading) -> Iterator[Bytes]:
         chunks = stored_chunks(file, reading.budget, reading.advance)
-        if compression := compression_of(file.name):
-            chunks = decompressed(chunks, compression, reading.budget)
+        chunks = unless_archive(unpacked(chunks, file.name, reading.budget))
         return transcoded(chunks, self.encoding, self.errors) if self.encoding else chunks
 
     def batches(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Batch]:
@@ -122,6 +133,20 @@ class Reader:
             if window.offset == 0 and (packed := sniff(window.data)):
                 reason = f"this looks like {packed}"
             raise Error(f"{place}: {reason}") from None
+
+
+def starts_packed(file: InputFile) -> bool:
+    return is_packed(store_of(file.path).read_input(file, 0, min(file.size or 0, HEAD_BYTES)))
+
+
+def _plain_windows(
+    file: InputFile, start: int, end: int, cutter: Cutter
+) -> Iterable[Window] | None:
+    """Return the windows from `start` to `end`, or None if the file proves to be packed."""
+    if start == 0 and end == file.size and end <= min(cutter.size, cutter.limit):
+        windows = list(cutter.of_range(file, start, end))  # a small file is read only once
+        return None if windows and is_packed(windows[0].data) else windows
+    return None if starts_packed(file) else cutter.of_range(file, start, end)
 
 
 def _unless_utf8(encoding: str | None) -> str | None:

@@ -26,6 +26,8 @@ class Batch(NamedTuple):
     def offsets(self) -> Sequence[int]:
         """Return where each record lies in its file, the same however that was cut up."""
         if isinstance(self.origin, int):
+            if self.positions is not None:
+                return [self.origin + position for position in self.positions]
             return range(self.origin, self.origin + len(self.records))
         starts = self.origin.line_starts()
         return starts if self.positions is None else [starts[line] for line in self.positions]
@@ -50,16 +52,26 @@ class Skips:
         self.first: list[Skip] = []
         self.allowed = 0
         self.passed_over: Counter[str] = Counter()  # by the names in PASSED_OVER
+        self.files: list[str] = []  # the first of those that were passed over
 
     def add(self, place: object, reason: str, allowed: int) -> None:
         self._admit(1, [Skip(place, reason)], allowed)
 
+    def pass_over(self, file: str) -> None:
+        self.passed_over["skipped_files"] += 1
+        self.files += [file][: _NAMED_SKIPS - len(self.files)]
+
     def merge(self, other: Skips) -> None:
+        self.files += other.files[: _NAMED_SKIPS - len(self.files)]
         self.passed_over.update(other.passed_over)
         if other.count:
             self._admit(other.count, other.first, other.allowed)
 
     def announce(self) -> None:
+        if self.files:
+            more = self.passed_over["skipped_files"] - len(self.files)
+            rest = f" and {more:,} more" if more else ""
+            warn(f"passed over what is not data: {', '.join(self.files)}{rest}")
         for skip in self.first:
             warn(f"skipped {skip}")
         if self.count > len(self.first):

@@ -40,6 +40,18 @@ class FileSegment(NamedTuple):
         return self.reader.texts(self.file, self.start, self.end, reading)
 
 
+class Unpacked(FileSegment):
+    """A member of a compressed tar, in a scratch file that it shares with the next."""
+
+    __slots__ = ()
+    is_last = False
+
+
+class LastUnpacked(Unpacked):
+    __slots__ = ()
+    is_last = True
+
+
 class Extent(NamedTuple):
     """Neighbouring windows of a plain file, which need no copy in scratch."""
 

@@ -12,6 +12,7 @@ from mapreduce import budget
 from mapreduce.errors import UsageError, check_choice, check_path, shorten
 from mapreduce.inputs.formats.text import TextReader, WholeFileReader
 from mapreduce.inputs.listing import Listing
+from mapreduce.inputs.partitions import reader_for
 from mapreduce.inputs.plans import FilePlan, ItemsPlan, Plan
 from mapreduce.inputs.readers import Reader
 from mapreduce.inputs.reading import Reading
@@ -60,17 +61,21 @@ class FileSource[T](Source[T]):
     def __iter__(self) -> Iterator[T]:
         codec = Codec(pickle.dumps, pickle.loads)
         reading = Reading(budget.divide(None, 1), None, codec, lambda _: None)
-        own = self._new_reader()
+        own, listing = self._new_reader(), self._listing()
         try:
-            for file in Listing(self._patterns):
-                reader = own.for_file(file, takes_text=False)
+            for file in listing.unpacked(reading.budget):
+                reader = reader_for(file, own, takes_text=False)
                 for batch in reader.batches(file, 0, file.size or 0, reading):
                     yield from batch.records
         finally:  # a look at the first records also tells what it skipped
+            listing.skips.announce()
             reading.skips.announce()
 
     def _plan(self, takes_text: bool) -> Plan:
-        return FilePlan(Listing(self._patterns), self._new_reader(), takes_text)
+        return FilePlan(self._listing(), self._new_reader(), takes_text)
+
+    def _listing(self) -> Listing:
+        return Listing(self._patterns, self._reader.has_fields)
 
     def _new_reader(self) -> Reader:
         return deepcopy(self._reader)  # one learns from the files, which may change between jobs

@@ -8,8 +8,15 @@ from mapreduce.budget import Budget, advise
 from mapreduce.inputs.windows import BrokenStream
 from mapreduce.sizes import KIB
 from mapreduce.storage import LOCAL, store_of
-from mapreduce.storage.compression import Compression
+from mapreduce.storage.compression import (
+    MAGIC_BYTES,
+    Compression,
+    compression_in,
+    compression_of,
+    explain_archive,
+)
 from mapreduce.storage.store import Bytes, InputFile, is_url
+lazy from mapreduce.storage.members import is_sequential, member_chunks
 
 # A member's header is handed over whole, since isal misreads one that is split.
 _HEADER_BYTES = 96 * KIB
@@ -23,6 +30,8 @@ def stored_chunks(
     chunks: Iterable[Bytes]
     if file.size is None:
         chunks = LOCAL.stream(file, budget.window)
+    elif file.member and is_sequential(file):
+        chunks = member_chunks(file, budget.window)
     else:
         size, step = file.size, 2 * budget.piece if is_url(file.path) else budget.window
         read = store_of(file.path).read_input
@@ -30,6 +39,27 @@ def stored_chunks(
     for chunk in chunks:
         advance(len(chunk))
         yield chunk
+
+
+def unpacked(chunks: Iterator[Bytes], name: str, budget: Budget) -> Iterator[Bytes]:
+    """Decompress what its first bytes, or else its name, show to be compressed."""
+    head = next(chunks, b"")
+    while len(head) < MAGIC_BYTES and (more := next(chunks, None)) is not None:
+        head = b"".join([head, more])
+    compression = compression_in(head) or compression_of(name)
+    chunks = chain([head], chunks)
+    del head
+    yield from decompressed(chunks, compression, budget) if compression else chunks
+
+
+def unless_archive(chunks: Iterator[Bytes]) -> Iterator[Bytes]:
+    """Refuse an archive whose name does not say so, since its headers would pass for text."""
+    head = next(filter(None, chunks), b"")
+    if kind := explain_archive(head):
+        raise BrokenStream(f"this looks like {kind}")
+    yield head
+    del head
+    yield from chunks
 
 
 class Lookahead:

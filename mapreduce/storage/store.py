@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from mapreduce.errors import Error
 
 Bytes = bytes | memoryview
+Partition = tuple[tuple[str, str | None], ...]
+MEMBER_PATH = "\0"  # of every file that is inside an archive
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 # A user and password, in which a slash may be left unescaped; or a query, such as a signature.
@@ -25,6 +27,8 @@ class InputFile(NamedTuple):
     size: int | None  # None for a pipe, or anything else that only the driver can read, once
     identity: object = None  # differs if the file is replaced
     version: object = None  # differs if it is written to
+    member: Any = None  # where it lies, if that is in an archive
+    partition: Partition = ()  # the fields that its folders give its rows
 
 
 class Writer(Protocol):

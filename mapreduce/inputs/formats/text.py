@@ -7,7 +7,7 @@ from typing import Any, AnyStr
 
 from mapreduce.budget import explain_too_large
 from mapreduce.errors import Error, check_whole
-from mapreduce.inputs.readers import Reader
+from mapreduce.inputs.readers import Reader, starts_packed
 from mapreduce.inputs.reading import Batch, Reading
 from mapreduce.inputs.windows import MOST_MEASURED, Cutter, Window
 from mapreduce.kernels.text import count_lines, split_lines
@@ -16,13 +16,14 @@ from mapreduce.storage.store import InputFile
 
 class TextReader(Reader):
     is_text = True
+    has_fields = False
 
     def __init__(self, *, skip_rows: int = 0, **options: Any) -> None:
         super().__init__(**options)
         self.skip_rows = check_whole("skip_rows", skip_rows, 0, sys.maxsize)
 
     def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
-        if self.skip_rows and self.can_split(file):
+        if self.skip_rows and self.can_split(file) and not starts_packed(file):
             start = max(start, _offset_of_line(file, self.skip_rows, reading.cutter(True, False)))
             return super().windows(file, start, end, reading) if start < end else iter(())
         windows = super().windows(file, start, end, reading)
@@ -53,6 +54,7 @@ def _without_lines(windows: Iterator[Window], count: int) -> Iterator[Window]:
 
 class WholeFileReader(Reader):
     can_spool = False
+    has_fields = False
 
     def for_file(self, file: InputFile, takes_text: bool) -> Reader:
         super().for_file(file, takes_text)
