@@ -48,14 +48,14 @@ def pack(name, files, mode=None):
 
 
 @each_kind
-def test_an_archive_as_people_make_them(name, capfd):
+def test_an_archive_as_people_make_them(name, caplog):
     texts = {"d/a.txt": "red fox", "d/b.gz": "red", "d/empty": "", "d/" + "é" * 90: "long"}
     extras = dict.fromkeys(["__MACOSX/d/._a.txt", "d/._a.txt", ".DS_Store", "d/_metadata"], b"\xff")
     pack(name, texts | {"d/b.gz": gzip.compress(b"red")} | extras)
     assert list(mr.files(name)) == [(f"{name}/{path}", text) for path, text in texts.items()]
     result = mr.wordcount(".")
     assert (list(result), result.stats["skipped_files"]) == (count_words("red fox red long"), 2)
-    assert f"{name}/link" in capfd.readouterr().err
+    assert f"{name}/link" in caplog.text
     assert [path.name for path in Path().iterdir()] == [name]
 
 
@@ -69,7 +69,7 @@ def test_other_names_and_methods(name, mode):
 
 
 def draw(line):
-    yield line, mr.random().random()
+    yield line, mr.random()
 
 
 @each_kind

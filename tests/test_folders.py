@@ -38,13 +38,13 @@ LEFTOVERS += ["_common_metadata", "_logs/history/job", "sub_$folder$"]
 
 
 @pytest.mark.parametrize("pattern", ["d", "d/", "d/*", "d/**"])
-def test_leftovers_are_passed_over_named_and_counted(write, at, pattern, capfd):
+def test_leftovers_are_passed_over_named_and_counted(write, at, pattern, caplog):
     write({f"d/{name}": "stale" for name in LEFTOVERS})
     write({"d/part-00000": "a", "d/__init__.py": "b", "d/_notes.txt": "c", "d/README.md": "d"})
     result = mr.wordcount(at + pattern)
     assert list(result) == count_words("a b c d")
     assert result.stats["skipped_files"] == len(LEFTOVERS)
-    said = capfd.readouterr().err
+    said = caplog.text
     assert "d/_committed_1" in said and "and 3 more" in said
 
 
@@ -92,7 +92,7 @@ def test_a_table_with_a_log_is_refused(write, at, log, pattern):
 @pytest.mark.parametrize("log", ["_delta_log/0.json", "metadata/v1.metadata.json"])
 def test_a_table_deeper_down_is_refused(write, at, log):
     write({f"d/t/{log}": "{}", "d/t/a.jsonl": "1"})
-    with pytest.raises(mr.Error, match="d/t/? holds .*deleted"):
+    with pytest.raises(mr.Error, match=r"d/t/? holds .*deleted"):
         list(mr.jsonl(at + "d"))
 
 

@@ -137,7 +137,7 @@ class FilePlan(Plan):
     def _whole_segments(self) -> Iterator[Segment]:
         files = enumerate(self._listing.unpacked(self._planning.budget))
         for needs_copy, segments in groupby(starmap(self._whole, files), self._needs_copy):
-            yield from self._in_copies(segments) if needs_copy else self._shared_out(segments)
+            yield from (self._in_copies if needs_copy else self._shared_out)(segments)
 
     def _whole(self, number: int, file: InputFile) -> FileSegment:
         reader = reader_for(file, self._reader, self._takes_text)
