@@ -155,3 +155,10 @@ def test_an_archive_under_another_name_is_not_text(name):
     with pytest.raises(mr.Error, match=r"looks like a (zip|tar) archive"):
         mr.wordcount("a.docx", errors="replace")
     assert b"archive" in run_mr("wordcount", "-", stdin=data).stderr
+
+
+@each_kind
+def test_members_whose_headers_differ_are_refused(name):
+    pack(name, {"a.csv": "id,text\n" + "1,red\n" * 60_000, "b.csv": "2,fox\n3,den\n"})
+    with pytest.raises(mr.Error, match=r"b\.csv.*a\.csv"):
+        list(mr.csv(name))

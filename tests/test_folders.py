@@ -100,17 +100,18 @@ def test_a_table_deeper_down_is_refused(write, at, log):
 def test_folders_give_fields(write, at, kind):
     plain, own = [{"id": "1", "text": "red"}], [{"id": "2", "text": "fox", "lang": "own"}]
     write({f"v=1/lang=a%2Fb/x=y.{kind}": shard(kind, plain)})
-    write({f"v=1/lang=de/a.{kind}": shard(kind, own)})
+    write({f"own/lang=de/a.{kind}": shard(kind, own)})
     write({f"v=1/lang=__HIVE_DEFAULT_PARTITION__/a.{kind}": shard(kind, plain)})
-    rows = [plain[0] | {"lang": None}, plain[0] | {"lang": "a/b"}, *own]
+    rows = [plain[0] | {"lang": None}, plain[0] | {"lang": "a/b"}]
     read = getattr(mr, kind)
     assert list(read(at + "v=1")) == list(read(at + "v=1/lang=*/*")) == rows
-    assert list(read(at + "v=1", field="lang")) == [None, "a/b", "own"]
-    assert list(read(at + "v=1", field="text")) == ["red", "red", "fox"]
+    assert list(read([at + "v=1", at + "own"], field="lang")) == [None, "a/b", "own"]
+    assert list(read(at + "v=1", field="text")) == ["red", "red"]
+    assert list(read(at + "own")) == own
     wanted = [{"lang": row["lang"], "id": row["id"]} for row in rows]
     assert list(read(at + "v=1", columns=["lang", "id"])) == wanted
     assert list(read(at + "v=1/lang=a%2Fb")) == plain
-    assert list(mr.wordcount(at + "v=1", field="lang")) == count_words("a/b own")
+    assert list(mr.wordcount(at + "v=1", field="lang")) == [("a/b", 1)]
 
 
 @each_table

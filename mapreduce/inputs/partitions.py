@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from typing import Any
-lazy import copy
 
 from mapreduce.inputs.fields import NoSuchField, field_of
 from mapreduce.inputs.readers import Reader
@@ -30,8 +29,7 @@ class _Partitioned(Reader):
         self.field, self.columns = reader.field, reader.columns
         self.can_spool, self.libraries = reader.can_spool, reader.libraries
         self.has_large_windows = reader.has_large_windows
-        self._rows = copy.copy(reader)
-        self._rows.field = self._rows.columns = None
+        self._rows = reader.of_whole_rows()
 
     def can_split(self, file: InputFile) -> bool:
         return self._rows.can_split(file)

@@ -3,7 +3,8 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
+from copy import copy
+from typing import ClassVar, Self
 
 from mapreduce.errors import Error, UsageError, check_choice, check_names, check_whole, shorten
 from mapreduce.inputs.reading import Batch, Reading, Text
@@ -60,6 +61,12 @@ class Reader:
                 "or use --input-format parquet or mr.parquet"
             )
         return self
+
+    def of_whole_rows(self) -> Self:
+        """Return a reader like this one that picks no field or columns."""
+        whole = copy(self)
+        whole.field = whole.columns = None
+        return whole
 
     def is_plain(self, file: InputFile) -> bool:
         """Say whether the text lies in the file as it is, as far as can be told unread."""

@@ -15,6 +15,7 @@ from mapreduce.storage.local import attempting
 from mapreduce.storage.store import Bytes, InputFile
 
 _MOST_UNPACKED = 8  # a look at a source may stop before the end of its file
+_KEPT_HEAD = 256 * KIB
 _ZIP_HEADER = "<26xHH"  # which ends in the sizes of the name and extras that follow it
 
 
@@ -52,10 +53,14 @@ class Zipped(NamedTuple):
 
 
 class Passing:
-    """The member that a compressed tar has come to. Only this process can read it, and once."""
+    """The member that a compressed tar has come to. Only this process can read it, and once.
+
+    Its start is kept, since a table's header may be looked at again.
+    """
 
     def __init__(self, stream: IO[bytes] | None = None) -> None:
         self._stream = stream
+        self.head = stream.read(_KEPT_HEAD) if stream else b""
 
     def open(self, file: InputFile) -> IO[bytes]:
         assert self._stream is not None
@@ -78,7 +83,11 @@ def member_chunks(file: InputFile, size: int) -> Iterator[Bytes]:
     """Yield a sequential member, `size` bytes at a time."""
     with unpacking(file):
         stream, missing = file.member.open(file), file.size or 0
-        while chunk := stream.read(size):
+        head = file.member.head if isinstance(file.member, Passing) else b""
+        for at in range(0, len(head), size):
+            yield head[at : at + size]
+        missing -= len(head)
+        while (missing or not head) and (chunk := stream.read(size)):
             missing -= len(chunk)
             yield chunk
         if missing:

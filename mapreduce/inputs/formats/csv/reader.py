@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, Self, cast
 
 from mapreduce import budget
 from mapreduce.errors import Error, UsageError, check_choice, check_names, check_whole, shorten
@@ -49,6 +49,11 @@ class CsvReader(Reader):
                 self._first_header = self._peek_header(cast(InputFile, self._previous))
             self._previous = None if file.size is None else file  # a pipe is read only once
         return super().for_file(file, takes_text)
+
+    def of_whole_rows(self) -> Self:
+        whole = super().of_whole_rows()
+        whole.layout = self.layout._replace(wanted=None)
+        return whole
 
     def can_split(self, file: InputFile) -> bool:
         return False  # only from the start can one tell whether a line end is quoted
