@@ -86,7 +86,8 @@ def test_what_is_refused(content, message):
 
 
 def test_whole_rows_need_a_plain_header():
-    for content, message in ("# by date, text\ntext,id\n", "comment"), ("a,a\n1,2\n", "repeated"):
+    faults = {"# by, a\na,b\n": "comment", "a,a\n": "repeated", "x,,y\na,b,c\n": "no name"}
+    for content, message in faults.items():
         with pytest.raises(mr.Error, match=message):
             list(mr.csv(write(content)))
 

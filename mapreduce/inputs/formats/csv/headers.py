@@ -239,11 +239,12 @@ class HeaderSearch:
         return best
 
     def _refuse_title(self, header: Header) -> None:
-        """Fail at a comment, or at one name above rows that look like those of a wider table."""
-        if _COMMENT.match(header.names[0]):
+        """Fail if a header looks like a comment, or a title over merged cells or wider rows."""
+        is_comment = _COMMENT.match(header.names[0])
+        if is_comment or "" in header.names[1:]:  # pandas leaves only the first without a name
+            fault = "this looks like a comment" if is_comment else "a column has no name"
             raise Error(
-                f"{header.place}: this looks like a comment; {header.if_title()}, "
-                "or else give --names with --skip-rows"
+                f"{header.place}: {fault}; {header.if_title()}, or else --names with --skip-rows"
             )
         if header.width > 1 or self._is_tsv:
             return

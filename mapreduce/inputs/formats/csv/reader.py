@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import repeat
+from operator import itemgetter
 from typing import Any, Self, cast
 
 from mapreduce import budget
@@ -45,8 +47,8 @@ class CsvReader(Reader):
     def for_file(self, file: InputFile, takes_text: bool) -> Reader:
         """Once there are several files of whole rows, learn the header that all must have."""
         if self._first_header is None and not (self.layout.wanted or self.layout.names):
-            if self._previous not in (None, file):
-                self._first_header = self._peek_header(cast(InputFile, self._previous))
+            if self._previous is not None and self._previous != file:
+                self._first_header = self._peek_header(self._previous)
             self._previous = None if file.size is None else file  # a pipe is read only once
         return super().for_file(file, takes_text)
 
@@ -81,18 +83,17 @@ class CsvReader(Reader):
         if len(window.data) > reading.budget.record // 16:  # or no row can have too many cells
             width = header.dialect.scanner().widest_row(window.data)
             self.layout.check_width(width, reading.budget, window.place(0))
-        names, indexes = header.names, header.indexes
-        column = indexes[0] if indexes and self.field is not None else None
         lines = self.lines(window, keep_ends=True)
-        records: list[Any] = []
-        positions = []
-        for position, row in Rows(window, header, lines, reading.skips, self.skip_bad):
-            if column is not None:
-                records.append(row[column])
-            else:
-                records.append(dict(zip(names, map(row.__getitem__, indexes) if indexes else row)))  # noqa: B905
-            positions.append(position)
-        return Batch(records, window.place, window, positions)
+        rows = Rows(window, header, lines, reading.skips, self.skip_bad)
+        return Batch(self._records(rows, header), window.place, window, rows.positions)
+
+    def _records(self, rows: Rows, header: Header) -> list[Any]:
+        if header.indexes is None:
+            return list(map(dict, map(zip, repeat(header.names), rows)))
+        if self.field is not None:
+            return list(map(itemgetter(*header.indexes), rows))
+        columns = list(zip(header.names, header.indexes, strict=True))
+        return [{name: row[index] for name, index in columns} for row in rows]
 
     def text(self, window: Window, reading: Reading) -> Text:
         """Leave a window of regular rows to pyarrow, which is the faster parser by far."""

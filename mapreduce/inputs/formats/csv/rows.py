@@ -26,7 +26,7 @@ def _may_repeat_header(window: Window, header: Header) -> bool:
 
 
 class Rows:
-    """Yields each row of data in a window, with its line there."""
+    """Yields each row of data in a window, and notes its line there in `positions`."""
 
     def __init__(
         self, window: Window, header: Header, lines: list[str], skips: Skips, skip_bad: int
@@ -34,27 +34,33 @@ class Rows:
         self._window, self._header, self._lines = window, header, lines
         self._dialect, self._skips, self._skip_bad = header.dialect, skips, skip_bad
         self._may_repeat = _may_repeat_header(window, header)
+        self.positions: list[int] = []
 
-    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        header, dialect, position = self._header, self._dialect, 0
-        needs_care = self._may_repeat or dialect.quoting in ("backslash", "escapes")
-        usual_width = header.named if header.indexes is None else header.width
-        usual_width, doubts_quotes = -1 if needs_care else usual_width, dialect.doubts_quotes
-        rows = dialect.reader(self._lines)
+    def __iter__(self) -> Iterator[list[str]]:
+        width, doubts_quotes = self._usual_width(), self._dialect.doubts_quotes
+        rows, positions, position = self._dialect.reader(self._lines), self.positions, 0
         while position < len(self._lines):
             try:
                 for row in rows:
-                    end = rows.line_num
-                    if doubts_quotes and end > position + 1:
-                        self._refuse_merged(position, end)
-                    is_usual = len(row) == usual_width and any(row)
-                    if is_usual or (row := self._settle(row, position, end)):
-                        yield position, row
-                    position = end
+                    if doubts_quotes and rows.line_num > position + 1:
+                        self._refuse_merged(position, rows.line_num)
+                    if (len(row) == width and (row[0] or any(row))) or (
+                        row := self._settle(row, position, rows.line_num)
+                    ):
+                        positions.append(position)
+                        yield row
+                    position = rows.line_num
             except csv.Error:
                 if row := self._misquoted(position, rows.line_num):
-                    yield position, row
+                    positions.append(position)
+                    yield row
                 position = rows.line_num
+
+    def _usual_width(self) -> int:
+        """Return the width at which a row that is not empty needs no closer look, or -1."""
+        if self._may_repeat or self._dialect.quoting in ("backslash", "escapes"):
+            return -1
+        return self._header.named if self._header.indexes is None else self._header.width
 
     def _settle(self, row: list[str], position: int, end: int) -> list[str] | None:
         """Return the cells of a row that may be unusual, or None if it is left out."""
