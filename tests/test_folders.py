@@ -153,3 +153,8 @@ def test_the_format_shows_through(write, name):
 def test_text_that_starts_like_a_magic_stays_text(write, text):
     write({"a": text, "a.gz-1": text})
     assert list(mr.text(["a", "a.gz-1"])) == [text, text]
+
+
+def test_zstd_that_starts_with_a_frame_to_skip(write):
+    write({"a": b"P*M\x18\x04\0\0\0size" + zstd.compress(b"red")})
+    assert list(mr.text("a")) == ["red"]

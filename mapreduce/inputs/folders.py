@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import cache
 lazy from urllib.parse import unquote
 
 from mapreduce.errors import Error
@@ -33,14 +34,14 @@ class Rules:
         self._extensions = (_NOT_TABLES if has_fields else {"crc"}) - {pattern.rpartition(".")[2]}
 
     def is_data_folder(self, name: str) -> bool:
-        is_suspect = name.startswith("_") or name.endswith("$")
+        is_suspect = name[:1] == "_" or name[-1:] == "$"
         return not (is_suspect and re.fullmatch(_BOOKKEEPING, name)) or name in self._spelled
 
     def is_data(self, name: str) -> bool:
         _, dot, extension = name.rpartition(".")
         if dot and extension.lower() in self._extensions:
             return name in self._spelled
-        if self._has_fields and re.fullmatch(_DESCRIPTION, name):
+        if self._has_fields and _description().fullmatch(name):
             return name in self._spelled
         return self.is_data_folder(name)
 
@@ -58,6 +59,11 @@ class Rules:
             for name, mark, value in pairs
             if name and mark
         )
+
+
+@cache
+def _description() -> re.Pattern[str]:
+    return re.compile(_DESCRIPTION)
 
 
 def versioned_table(place: str, kind: str) -> Error:

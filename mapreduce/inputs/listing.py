@@ -24,6 +24,7 @@ class Listing:
 
     def __init__(self, patterns: Iterable[str], has_fields: bool = False) -> None:
         self.skips = Skips()
+        self.has_tars = False  # whose members are known only once they are unpacked
         self._has_fields = has_fields
         self._packed: list[bytes] = []
         self._recent: list[InputFile] = []
@@ -46,6 +47,9 @@ class Listing:
 
     def unpacked(self, budget: Budget) -> Iterator[InputFile]:
         """Yield the members of compressed tars too. Each must be read before the next file."""
+        return self._with_tars_unpacked(budget) if self.has_tars else iter(self)
+
+    def _with_tars_unpacked(self, budget: Budget) -> Iterator[InputFile]:
         for file in self:
             if archive_kind(file.name):
                 entries = archives.passing_entries(file, budget)
@@ -66,6 +70,7 @@ class Listing:
             if (kind := archive_kind(file.name)) and archives.can_list(file, kind):
                 yield from self._members(file, archives.entries_of(file, kind))
             else:
+                self.has_tars |= kind is not None
                 yield file
 
     def _data_below(self, pattern: str) -> Iterator[InputFile]:
@@ -77,13 +82,14 @@ class Listing:
             yield from chain([first], files)
             return
         _refuse_remote_table(rules, first, depth)
-        last, partition = None, None
+        last, partition, is_metadata = None, None, False
         for file in chain([first], files):
             folder, _, name = file.name.rpartition("/")
             if folder != last:
                 _refuse_local_tables(rules, file, depth)
                 last, partition = folder, _partition(rules, file.name.split("/")[depth:-1], file)
-            if name.endswith(".metadata.json") and folder.rpartition("/")[2] == "metadata":
+                is_metadata = folder.rpartition("/")[2] == "metadata"
+            if is_metadata:
                 _refuse_iceberg(name, folder)
             if partition is None or not rules.is_data(name):
                 self.skips.pass_over(file.name)
@@ -132,7 +138,7 @@ def _partition(rules: Rules, folders: list[str], file: InputFile) -> Partition |
 
 
 def _refuse_iceberg(name: str, folder: str) -> None:
-    if name.lstrip("v")[:1].isdigit():
+    if name.endswith(".metadata.json") and name.lstrip("v")[:1].isdigit():
         raise versioned_table(os.path.dirname(folder) or ".", "an Iceberg table")
 
 

@@ -107,7 +107,7 @@ class FilePlan(Plan):
         self._listing, self._reader, self._takes_text = listing, reader, takes_text
         size, has_pipes = 0, False
         for file in listing:
-            is_tar = archive_kind(file.name) is not None  # whose members are not known yet
+            is_tar = listing.has_tars and archive_kind(file.name) is not None
             own = reader if is_tar else reader.for_file(file, takes_text)
             compression = hinted_compression(file.name)
             self.libraries = max(self.libraries, own.libraries)
@@ -136,7 +136,11 @@ class FilePlan(Plan):
 
     def _whole_segments(self) -> Iterator[Segment]:
         files = enumerate(self._listing.unpacked(self._planning.budget))
-        for needs_copy, segments in groupby(starmap(self._whole, files), self._needs_copy):
+        whole = starmap(self._whole, files)
+        return self._with_copies(whole) if self._listing.has_tars else self._shared_out(whole)
+
+    def _with_copies(self, whole: Iterator[FileSegment]) -> Iterator[Segment]:
+        for needs_copy, segments in groupby(whole, self._needs_copy):
             yield from (self._in_copies if needs_copy else self._shared_out)(segments)
 
     def _whole(self, number: int, file: InputFile) -> FileSegment:
@@ -146,7 +150,7 @@ class FilePlan(Plan):
     def _shared_out(self, segments: Iterator[FileSegment]) -> Iterator[Segment]:
         for segment in segments:
             file, reader, _, size, number = segment
-            is_stream = file.size is None or _is_passing(file)
+            is_stream = file.size is None or (file.member and _is_passing(file))
             if is_stream or self._would_idle_workers(file, size, reader):
                 yield from self._spool(file, reader, number)
             else:

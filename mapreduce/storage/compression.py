@@ -64,6 +64,8 @@ _BY_EXTENSION = {
 _ALIASES = {"bgz": "gz", "gzip": "gz", "zstd": "zst"}
 _BY_HINT = _BY_EXTENSION | {alias: _BY_EXTENSION[usual] for alias, usual in _ALIASES.items()}
 _FIRST_BYTES = {b"\x1f\x8b", b"BZ", b"\xfd7", b"\x28\xb5", b"PK"}
+_FIRST_BYTES |= {bytes([first]) + b"*" for first in b"PQRSTUVWXYZ[\\]^_"}
+_HINT_INITIALS = {case(hint[0]) for hint in _BY_HINT for case in (str.lower, str.upper)}
 _ARCHIVES = {"zip": "zip"} | dict.fromkeys(["tar", "tgz", "tbz", "tbz2", "txz", "tzst"], "tar")
 
 
@@ -75,9 +77,9 @@ def compression_of(name: str) -> Compression | None:
 def hinted_compression(name: str) -> Compression | None:
     """Return what an input's name suggests, as `x.bgz` and `x.gz-20261227` do too."""
     _, dot, extension = name.rpartition(".")
-    return (
-        _BY_HINT.get(extension.partition("-")[0].lower()) if dot and "/" not in extension else None
-    )
+    if not dot or extension[:1] not in _HINT_INITIALS or "/" in extension:
+        return None
+    return _BY_HINT.get(extension.partition("-")[0].lower())
 
 
 def compression_in(head: Bytes) -> Compression | None:
@@ -88,7 +90,8 @@ def compression_in(head: Bytes) -> Compression | None:
 def is_packed(head: Bytes) -> bool:
     """Say whether a file that starts with `HEAD_BYTES` like these is compressed or an archive."""
     # There may be millions of small files, so most must be told at a glance.
-    is_suspect = bytes(head[:2]) in _FIRST_BYTES or head[1:4] == b"*M\x18" or _is_tar(head)
+    start = bytes(head[:HEAD_BYTES])
+    is_suspect = start[:2] in _FIRST_BYTES or start[257:262] == b"ustar"
     return is_suspect and bool(compression_in(head) or explain_archive(head))
 
 
@@ -124,6 +127,6 @@ def format_extension(name: str) -> str:
 def archive_kind(name: str) -> str | None:
     """Return `zip` or `tar` if that is what the name says."""
     extension = name.rpartition(".")[2].lower()
-    if extension.partition("-")[0] in _BY_HINT:
+    if extension[:1] in _HINT_INITIALS and hinted_compression(name):
         return "tar" if format_extension(name) == "tar" else None
     return _ARCHIVES.get(extension) if "." in name else None
