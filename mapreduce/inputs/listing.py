@@ -5,7 +5,7 @@ import pickle
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
 
 from mapreduce.budget import Budget
 from mapreduce.errors import Error
@@ -42,7 +42,7 @@ class Listing:
 
     def __iter__(self) -> Iterator[InputFile]:
         for bundle in self._packed:
-            yield from map(InputFile._make, pickle.loads(zlib.decompress(bundle)))
+            yield from map(tuple.__new__, repeat(InputFile), pickle.loads(zlib.decompress(bundle)))
         yield from self._recent
 
     def unpacked(self, budget: Budget) -> Iterator[InputFile]:

@@ -126,6 +126,8 @@ class FilePlan(Plan):
         return self._listing.skips
 
     def spool_file(self, segment: Segment) -> str | None:
+        if type(segment) is FileSegment:
+            return None
         if isinstance(segment, Unpacked):
             return segment.file.member.path if segment.is_last else None
         kept = segment.kept if isinstance(segment, Spool) else None
@@ -148,10 +150,11 @@ class FilePlan(Plan):
         return FileSegment(file, reader, 0, file.size or 0, number)
 
     def _shared_out(self, segments: Iterator[FileSegment]) -> Iterator[Segment]:
+        least = self._planning.budget.window // 4
         for segment in segments:
             file, reader, _, size, number = segment
             is_stream = file.size is None or (file.member and _is_passing(file))
-            if is_stream or self._would_idle_workers(file, size, reader):
+            if is_stream or (size >= least and self._would_idle_workers(file, size, reader)):
                 yield from self._spool(file, reader, number)
             else:
                 yield segment
@@ -191,7 +194,7 @@ class FilePlan(Plan):
     def _would_idle_workers(self, file: InputFile, size: int, reader: Reader) -> bool:
         """Say whether a file that one task must read whole is too much of the job for that."""
         budget = self._planning.budget
-        if size < budget.window // 4 or budget.workers == 1 or reader.can_split(file):
+        if budget.workers == 1 or reader.can_split(file):
             return False
         compression = hinted_compression(file.name)
         can_feed_all = not self._takes_text and (compression is None or compression.is_fast)
