@@ -82,7 +82,8 @@ def from_number(kind: int, number: Any) -> object:
 def from_digits(floor: int, digits: bytes) -> object:
     places = len(digits)
     scaled = Decimal(floor * 10**places + int(Decimal(digits.decode())))
-    return Decimal(scaled.as_tuple()._replace(exponent=-places))  # arithmetic would round
+    sign, figures, _ = scaled.as_tuple()
+    return Decimal((sign, figures, -places))  # arithmetic would round
 
 
 def _plain_decimal(key: Decimal) -> tuple[object, bool]:

@@ -1,6 +1,7 @@
 """Plain text: dropping the first lines, and a look at the first records of any source."""
 
 import gzip
+import itertools
 
 import pytest
 from hypothesis import given
@@ -56,3 +57,35 @@ def test_a_record_that_fails_a_look_is_not_said_to_be_skipped(tmp_path, caplog):
     with pytest.raises(mr.Error, match="line 4"):
         list(mr.csv(tmp_path / "in.csv"))
     assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "records"),
+    [
+        (mr.text, b"a\nb\n\xff\n", ["a", "b"]),
+        (mr.jsonl, b"1\n\n2\n{\n", [1, 2]),
+        (mr.csv, b"x,y\n1,2\n3,4\n5\n", [{"x": "1", "y": "2"}, {"x": "3", "y": "4"}]),
+    ],
+)
+def test_head_reads_no_further_and_shows_its_records(tmp_path, source, text, records):
+    (tmp_path / "in").write_bytes(text)
+    first = source(tmp_path / "in").head(2)
+    assert list(first) == list(mr.run(first, workers=1)) == records
+    assert repr(records[1]) in repr(first) and "<code>" in first._repr_html_()
+    assert list(first.head(1)) == records[:1] and not list(first.head(0))
+    with pytest.raises(mr.Error, match="also an input"):
+        mr.run(first, output=tmp_path / "in")
+
+
+def test_head_spans_files_and_knows_their_names(tmp_path):
+    for name in "abc":
+        (tmp_path / name).write_text(f"{name} 1\n{name} 2\n")
+    first = mr.text(tmp_path).head(3)
+    assert list(mr.run(first, lambda _: [mr.input_path()[-1]], workers=0)) == ["a", "a", "b"]
+    assert dict(mr.wordcount(first)) == {"a": 2, "b": 1, "1": 2, "2": 1}
+
+
+def test_head_of_a_generator_and_of_a_result():
+    first = mr.items(itertools.count()).head(3)
+    assert "2" in repr(first)
+    assert list(mr.run(first, workers=0).head(2)) == [0, 1]

@@ -141,7 +141,9 @@ class Bench:
         while handful:
             answer = self._link.ask() if stretch.is_open else list
             for segment in handful:
-                self.context.path = None if isinstance(segment, Stored) else segment.file.name
+                self.context.path = (
+                    segment.path if isinstance(segment, Stored) else segment.file.name
+                )
                 yield segment
             handful = answer()
         self.context.path = None

@@ -1,8 +1,7 @@
 """Plans: how the driver deals a source out to map tasks, in input order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby, islice, starmap
-from operator import length_hint
 from typing import Any, NamedTuple
 
 from mapreduce import context, machine
@@ -271,28 +270,37 @@ class StoredPlan(Plan):
 class ItemsPlan(Plan):
     """Of Python objects, which the driver encodes a few tasks ahead of the workers."""
 
-    def __init__(self, items: Any) -> None:
-        self._items = items
+    def __init__(
+        self,
+        groups: Iterator[tuple[str | None, Iterable[object]]],
+        expected: int,
+        files: Callable[[], Iterable[InputFile]] = tuple,
+    ) -> None:
+        """Each of `groups` is some objects, with the file that they were read from, if any."""
+        self._groups, self._expected, self._files = groups, expected, files
+
+    def files(self) -> Iterator[InputFile]:
+        return iter(self._files())
 
     def spool_file(self, segment: Segment) -> str | None:
         return segment.piece.path if isinstance(segment, Stored) else None
 
     def _whole_segments(self) -> Iterator[Segment]:
-        expected, seen = length_hint(self._items), 0
-        items = iter(self._items)
         # An item may stand for much work, such as a URL, so there are always several tasks.
-        tasks = 4 * self._planning.budget.workers
-        while piece := self._encode(islice(items, max(max(expected, seen) // tasks, 1)), seen):
-            yield Stored(piece, Form, seen, 0, piece.records)
-            seen += piece.records
+        seen, tasks = 0, 4 * self._planning.budget.workers
+        for path, group in self._groups:
+            items = iter(group)
+            while piece := self._encode(items, max(max(self._expected, seen) // tasks, 1), seen):
+                yield Stored(piece, Form, seen, 0, piece.records, path)
+                seen += piece.records
 
-    def _encode(self, items: Iterator[object], seen: int) -> Piece | None:
+    def _encode(self, items: Iterator[object], most: int, seen: int) -> Piece | None:
         planning = self._planning
         with planning.new_file() as spool, context.aside():
             writer = PieceWriter(spool, 1 << 62)
             part = Part(Form(planning.codec), planning.budget.block, writer.add, None)
             try:
-                for item in items:
+                for item in islice(items, most):
                     part.write(item)
                     seen += 1
                     if spool.size >= planning.largest_spool:

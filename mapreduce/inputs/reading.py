@@ -97,6 +97,7 @@ class Reading:
     ) -> None:
         self.budget, self.cuts, self.codec, self.advance = budget, cuts, codec, advance
         self.skips = Skips()
+        self.is_line_by_line = False
         self.parsed = 0  # bytes of CSV, which tell when a larger parser is worth loading
 
     def cutter(self, is_text: bool, has_field: bool) -> Cutter:
@@ -104,4 +105,4 @@ class Reading:
         if is_text and self.cuts:
             return Cutter(self.cuts, window, limit)
         growth = 2 if has_field and self.cuts else 8  # objects outgrow their text
-        return Cutter(Cuts.LINES, max(window // growth, 1), limit)
+        return Cutter(Cuts.LINES, 1 if self.is_line_by_line else max(window // growth, 1), limit)

@@ -105,6 +105,7 @@ class Stored(NamedTuple):
     records_before: int
     start: int
     end: int
+    path: str | None = None  # of the file that the records were read from
 
     def __str__(self) -> str:
         return f"records {self.records_before + self.start + 1} to {self.records_before + self.end}"

@@ -2,14 +2,17 @@
 
 import os
 import pickle
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
+from itertools import chain, islice
 from operator import length_hint
 from types import GeneratorType
 from typing import Any, Literal
 
 from mapreduce import budget
-from mapreduce.errors import UsageError, check_choice, check_path, shorten
+from mapreduce.errors import UsageError, check_choice, check_path, check_whole, shorten
+from mapreduce.inputs import preview
 from mapreduce.inputs.formats.text import TextReader, WholeFileReader
 from mapreduce.inputs.listing import Listing
 from mapreduce.inputs.partitions import reader_for
@@ -27,6 +30,8 @@ Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
 Errors = Literal["strict", "replace"]
 Quoting = Literal["double", "backslash", "none", "escapes"]
+_SHOWN = 20
+_MOST_LINE_BY_LINE = 10_000  # records; that is slow, but no later line can fail the reading
 FORMATS = ("text", "files", "jsonl", "csv", "parquet")
 _OPTIONS_OF_SOME_FORMATS = {
     "skip_rows": ("text", "csv"),
@@ -42,6 +47,14 @@ _FORMAT_OF_EXTENSION = {
 class Source[T]:
     def __iter__(self) -> Iterator[T]:
         raise NotImplementedError
+
+    def head(self, n: int = 10) -> Source[T]:
+        """Return a source of the first `n` records, which reads no further and shows them."""
+        return _Head(self, check_whole("n", n, 0, sys.maxsize))
+
+    def _by_file(self, wanted: int) -> Iterator[tuple[str | None, Iterable[T]]]:
+        """Yield each file's name and records. Only the first `wanted` will be read."""
+        yield None, self
 
     def _plan(self, takes_text: bool) -> Plan:
         raise NotImplementedError
@@ -59,14 +72,19 @@ class FileSource[T](Source[T]):
         return f"<mapreduce source of {shorten(list(map(shown, self._patterns)))}>"
 
     def __iter__(self) -> Iterator[T]:
+        for _, records in self._by_file(sys.maxsize):
+            yield from records
+
+    def _by_file(self, wanted: int) -> Iterator[tuple[str | None, Iterable[T]]]:
         codec = Codec(pickle.dumps, pickle.loads)
         reading = Reading(budget.divide(None, 1), None, codec, lambda _: None)
+        reading.is_line_by_line = wanted <= _MOST_LINE_BY_LINE
         own, listing = self._new_reader(), self._listing()
         try:
             for file in listing.unpacked(reading.budget):
                 reader = reader_for(file, own, takes_text=False)
-                for batch in reader.batches(file, 0, file.size or 0, reading):
-                    yield from batch.records
+                batches = reader.batches(file, 0, file.size or 0, reading)
+                yield file.name, chain.from_iterable(batch.records for batch in batches)
         finally:  # a look at the first records also tells what it skipped
             listing.skips.announce()
             reading.skips.announce()
@@ -95,11 +113,51 @@ class _Items[T](Source[T]):
         self._is_used = isinstance(items, Iterator)
         return iter(items)
 
-    def __length_hint__(self) -> int:
-        return length_hint(self._items)
+    def _plan(self, takes_text: bool) -> Plan:
+        return ItemsPlan(self._by_file(sys.maxsize), length_hint(self._items))
+
+    def head(self, n: int = 10) -> Source[T]:
+        if isinstance(self._items, Iterator):  # showing the records must not use them up
+            return _Items(list(super().head(n))).head(n)
+        return super().head(n)
+
+
+class _Head[T](Source[T]):
+    def __init__(self, source: Source[T], count: int) -> None:
+        self._source, self._count = source, count
+
+    def __iter__(self) -> Iterator[T]:
+        for _, records in self._by_file(self._count):
+            yield from records
+
+    def __repr__(self) -> str:
+        first = list(self.head(_SHOWN + 1))
+        return preview.as_text(self._title(), first[:_SHOWN], len(first) > _SHOWN)
+
+    def _repr_html_(self) -> str:
+        return preview.as_html(self._title(), self.head(_SHOWN))
+
+    def _title(self) -> str:
+        return f"the first {self._count:,} of a source's records"
+
+    def _by_file(self, wanted: int) -> Iterator[tuple[str | None, Iterable[T]]]:
+        left = min(wanted, self._count)
+        files = self._source._by_file(left)
+
+        def counted(records: Iterable[T]) -> Iterator[T]:
+            nonlocal left
+            for record in islice(records, left):
+                left -= 1
+                yield record
+
+        while left and (file := next(files, None)):
+            yield file[0], counted(file[1])
 
     def _plan(self, takes_text: bool) -> Plan:
-        return ItemsPlan(self)
+        return ItemsPlan(self._by_file(self._count), 0, self._source._plan(takes_text).files)
+
+    def _definitions(self) -> Iterable[object]:
+        return self._source._definitions()
 
 
 def text(
