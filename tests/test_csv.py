@@ -192,3 +192,22 @@ def test_short_rows_after_a_long_one_come_in_small_batches():
     [(segment, reading)] = segments_of(source, 1, 800, None)
     sizes = [len(batch.records) for batch in segment.batches(reading)]
     assert sum(sizes) == 5001 and max(sizes) < 200
+
+
+@pytest.mark.parametrize("rows", [0, 1, 100])
+@pytest.mark.parametrize(
+    "second", ["text,id\nb,2\n", '\ufeff"text","id"\r\nb,2\r\n', "text, id\n", "text,id"]
+)
+def test_a_second_header_in_another_order_is_refused(second, rows):
+    write("id,text\n" + "1,text\n" * rows + second, "a.csv")
+    with pytest.raises(mr.Error, match=f"line {rows + 2}: .* another order"):
+        mr.wordcount("a.csv", field="text", workers=0)
+
+
+def test_rows_that_only_resemble_a_header_are_data():
+    write("0,1\n1,0\n", "a.csv")
+    assert list(mr.csv("a.csv")) == [{"0": "1", "1": "0"}]
+    write("id,text\ntext,di\n", "a.csv")
+    assert list(mr.csv("a.csv", field="text")) == ["di"]
+    write("id,text\ntext,id\n", "a.csv")
+    assert list(mr.csv("a.csv", names=["id", "text"], skip_rows=1, field="text")) == ["id"]

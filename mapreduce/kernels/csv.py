@@ -129,6 +129,55 @@ def ends_a_line(view: memoryview, ending: bytes) -> Flag:
     return left == 0 and not memcmp(text, wanted, length)
 
 
+def has_anagram(view: memoryview, line: bytes, cell: bytes, delimiter: u8) -> Flag:
+    """Say whether a line may have the bytes of `line` in any order, and `cell` as a field."""
+    index: Size
+    text: Ptr = start_of(view)
+    wanted: Ptr = start_of(cell)
+    size: Size = len(view)
+    length: Size = len(cell)
+    total: Size = _line_sum(start_of(line), 0, len(line), len(line) << 16)
+    first: u8 = wanted[0]
+    last: u8 = wanted[length - 1]
+    at: Size = 0
+    while at < size - length:
+        count: Size = min(size - length - at, 128)
+        found: u8 = 0
+        for index in range(at, at + count):  # vectorised, as in `ends_a_line`
+            after: u8 = text[index + length]
+            is_end: u8 = (after == delimiter) | (after == 34) | (after <= 13)
+            found |= (text[index] == first) & (text[index + length - 1] == last) & is_end
+        for index in range(at, at + count if found else at):
+            is_cell: Flag = text[index] == first and not memcmp(text + index, wanted, length)
+            if is_cell and _line_sum(text, index, size, total) == total:
+                return True
+        at += count
+    return size > 0 and _line_sum(text, size - 1, size, total) == total
+
+
+@cfunc
+@exceptval(check=False)
+def _line_sum(text: Ptr, at: Size, size: Size, most: Size) -> Size:
+    """Sum the squares of the bytes of the line around `at`, until that exceeds `most`."""
+    total: Size = 0
+    before: Size = at - 1
+    while before >= 0 and total <= most and text[before] not in (10, 13):
+        total += _square(text[before])
+        before -= 1
+    while at < size and total <= most and text[at] not in (10, 13):
+        total += _square(text[at])
+        at += 1
+    return total
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _square(byte: Size) -> Size:
+    """Spaces, quotes and the bytes of a BOM count for nothing."""
+    return 0 if byte in (32, 34, 0xEF, 0xBB, 0xBF) else byte * byte
+
+
 def has_byte(view: memoryview, byte: u8) -> Flag:
     return _find(start_of(view), 0, len(view), byte) < len(view)
 

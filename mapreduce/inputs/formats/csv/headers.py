@@ -49,6 +49,7 @@ class Header(NamedTuple):
     named: int
     width: int  # with the unnamed columns that a spreadsheet leaves at the end
     spellings: set[bytes]  # of the header's text, should it come again
+    sorted_names: list[str]  # of all columns, if a row of them in another order is a header
     place: Place
 
     def if_title(self) -> str:
@@ -127,7 +128,12 @@ class HeaderSearch:
         spellings = set() if self._is_exact else _spellings(row, spelling)
         indexes = None if wanted is None else [_index_of(name, row) for name in wanted]
         names = wanted or cells[:named]
-        header = Header(row.dialect, names, indexes, named, len(cells), spellings, row.place)
+        # Numbers, as pandas names columns, are as likely to be data.
+        is_telling = 1 < named <= _MOST_RESPELT and any(map(str.isalpha, "".join(cells)))
+        in_order = sorted(cells) if spelling and spellings and is_telling else []
+        header = Header(
+            row.dialect, names, indexes, named, len(cells), spellings, in_order, row.place
+        )
         for name, count in Counter(names).items():
             if count > 1 and name:
                 raise _repeated(name, row.place)

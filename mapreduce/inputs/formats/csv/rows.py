@@ -7,7 +7,7 @@ from mapreduce.inputs.formats.csv.dialects import csv, unescape
 from mapreduce.inputs.formats.csv.headers import Header
 from mapreduce.inputs.reading import Skips
 from mapreduce.inputs.windows import Window
-from mapreduce.kernels.csv import ends_a_line, has_byte
+from mapreduce.kernels.csv import ends_a_line, has_anagram, has_byte
 
 
 def is_regular(window: Window, header: Header) -> bool:
@@ -22,6 +22,13 @@ def is_regular(window: Window, header: Header) -> bool:
 
 
 def _may_repeat_header(window: Window, header: Header) -> bool:
+    if names := header.sorted_names:
+        delimiter, longest = header.dialect.delimiter, max(names, key=len)
+        line, cell = (text.encode(errors="replace") for text in (delimiter.join(names), longest))
+        if has_anagram(window.data, line, cell, ord(delimiter)):
+            return True
+        if len(header.spellings) == 2 and "".join(names).isprintable():
+            return False  # the header is spelt plainly, so that pass has ruled it out too
     return any(ends_a_line(window.data, spelling) for spelling in header.spellings)
 
 
@@ -73,6 +80,8 @@ class Rows:
         elif self._is_empty(row):
             self._skips.passed_over["empty_rows"] += 1
             return None
+        if self._may_repeat:
+            self._refuse_reordered(row, position)
         if dialect.quoting == "backslash" and self._has_bare_escape(row, position, end):
             self._skip(position, "a quote is escaped outside quotes, which Spark does not write")
             return None
@@ -88,6 +97,18 @@ class Rows:
         text = "".join(self._lines[position:end]).rstrip("\r\n")
         spellings = self._header.spellings
         return text.encode() in spellings or text.removeprefix("\ufeff").encode() in spellings
+
+    def _refuse_reordered(self, row: list[str], position: int) -> None:
+        """Fail at a row of the header's names, which `_is_header` has not recognised."""
+        names = self._header.sorted_names
+        if len(row) != len(names):
+            return
+        if sorted(cell.removeprefix("\ufeff").strip().strip('"') for cell in row) == names:
+            raise Error(
+                f"{self._window.place(position)}: {shorten(row)} looks like another file's header, "
+                "with the names in another order or spelling; read the files without joining "
+                "them, or give --names with --skip-rows if it is data"
+            )
 
     def _is_empty(self, row: list[str]) -> bool:
         if self._header.width == 1 and len(row) == 1:
