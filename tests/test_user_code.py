@@ -496,6 +496,14 @@ def test_records_keep_the_identity_of_sentinels_and_functions(script):
     """) == ["True", "[]"]
 
 
+def test_a_worker_that_starts_late_gets_every_class_of_the_items(script):
+    assert script("""
+        kinds = [type(f"Kind{number}", (), {}) for number in range(6)]
+        found = mr.run(mr.items([kind() for kind in kinds]), workers=4, memory="2G")
+        print(list(map(type, found)) == kinds)
+    """) == ["True"]
+
+
 def test_an_uncaught_error_is_mostly_the_users_traceback(write, tmp_path):
     write("job.py", PRELUDE + "each(lambda number: 1 / number)")
     report = run_python(tmp_path / "job.py").stderr.decode()

@@ -53,7 +53,7 @@ async def admit(job: str, pickled: bytes, dask_worker: Any) -> str | None:
     return None
 
 
-def run(job: str, task: object, late_definitions: bytes) -> bytes:
+def run(job: str, task: object, late_definitions: list[bytes]) -> bytes:
     """Return, pickled, the task's receipt, `Death` or error, or a `Stranger`."""
     address, crew = get_worker().address, _crews.get(job)
     try:
@@ -92,9 +92,9 @@ class _Forwarder(JobSerializer):
     """Passes on what the driver has packed."""
 
     def __init__(self, job: SerializedJob) -> None:
-        self.job, self.late = job, b""
+        self.job, self.late = job, list[bytes]()
 
-    def late_definitions(self) -> bytes:
+    def late_definitions(self) -> list[bytes]:
         return self.late
 
 
@@ -119,7 +119,7 @@ class _Crew:
         self._running = 0
         self._is_closed = False
 
-    def run(self, task: object, late_definitions: bytes) -> object:
+    def run(self, task: object, late_definitions: list[bytes]) -> object:
         with self._changed:
             self._forwarder.late = max(self._forwarder.late, late_definitions, key=len)
             pool = self._idle.pop() if self._idle else self._new_pool()

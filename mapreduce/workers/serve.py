@@ -83,7 +83,7 @@ class _Server:
     def _forget_job(self) -> None:
         self._loader = None
 
-    def _run(self, task: object, late_definitions: bytes) -> None:
+    def _run(self, task: object, late_definitions: list[bytes]) -> None:
         link = Link(self._advance, self._ask)
         try:
             if self._job is not None:

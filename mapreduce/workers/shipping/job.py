@@ -25,7 +25,7 @@ class JobSerializer:
     """The driver's side. It fails at once if a value cannot be copied."""
 
     def __init__(self, work: Work, table: TokenTable, has_user_code: bool) -> None:
-        self._table, self._late, self._uncopied = table, b"", dict[str, str]()
+        self._table, self._late, self._uncopied = table, list[bytes](), dict[str, str]()
         if has_user_code:
             self._pickler, self._file = self._pickle_afresh(work, _interpreter_settings())
             self.job = SerializedJob(self._take_pickled(), True)
@@ -33,12 +33,12 @@ class JobSerializer:
             self._sent = 0
             self.job = SerializedJob(pickle.dumps(work), False)
 
-    def late_definitions(self) -> bytes:
+    def late_definitions(self) -> list[bytes]:
         """Return the classes that the user's items have brought in since, to go with a task."""
         if len(self._table.tokens) > self._sent:
             self._pickle_afresh()  # finds what fails, which would spoil the lasting pickler
             self._dump(self._pickler)  # refers to what it has sent, so no value is there twice
-            self._late += self._take_pickled()
+            self._late.append(self._take_pickled())
         return self._late
 
     def _take_pickled(self) -> bytes:
@@ -97,7 +97,7 @@ class JobLoader:
     """A worker's side."""
 
     def __init__(self, job: SerializedJob) -> None:
-        self._table, self._late_size = TokenTable(may_grow=False), 0
+        self._table, self._late_count = TokenTable(may_grow=False), 0
         self._file, self._has_user_code = io.BytesIO(), job.has_user_code
         self._unpickler = pickle.Unpickler(self._file)
         if job.has_user_code:
@@ -108,10 +108,10 @@ class JobLoader:
         else:
             self._work = pickle.loads(job.pickled)
 
-    def run(self, task: object, late_definitions: bytes, link: Link) -> Any:
-        if len(late_definitions) > self._late_size:
-            self._load(late_definitions[self._late_size :])
-            self._late_size = len(late_definitions)
+    def run(self, task: object, late_definitions: list[bytes], link: Link) -> Any:
+        for pickled in late_definitions[self._late_count :]:
+            self._load(pickled)
+            self._late_count += 1
         receipt = self._work(task, link, self._table)
         if self._has_user_code:
             generators.check_all()
