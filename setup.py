@@ -10,7 +10,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("mapreduce/kernels")
-stamp = runpy.run_path("mapreduce/stamp.py")
+stamp = runpy.run_path("mapreduce/build_stamp.py")
 CORES = os.process_cpu_count()
 DIRECTIVES = {
     "language_level": 3,
@@ -32,7 +32,7 @@ class BuildKernels(build_ext):
     def run(self) -> None:
         self.parallel = CORES
         super().run()
-        built = Path(self.get_ext_fullpath(self.extensions[0].name)).parent
+        built = Path(self.get_ext_fullpath("mapreduce.kernels.memory")).parent
         (built / stamp["NAME"]).write_text(stamp["fingerprint"](KERNELS))
         if self.inplace:  # as pip does for any other install; each worker would do it again
             compileall.compile_dir("mapreduce", quiet=1)
@@ -40,11 +40,11 @@ class BuildKernels(build_ext):
 
 extensions = [
     Extension(
-        f"mapreduce.kernels.{source.stem}",
+        ".".join(source.with_suffix("").parts),
         [str(source)],
         extra_compile_args=[*FLAGS, "-fno-strict-aliasing", NO_PAIRING],
     )
-    for source in sorted(KERNELS.glob("[!_]*.py"))
+    for source in sorted(KERNELS.rglob("[!_]*.py"))
 ]
 if __name__ == "__main__":  # Cython's helper processes import this file
     modules = cythonize(

@@ -15,7 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from benchmarks import corpora, shell
-from mapreduce.sizes import parse_size
+from mapreduce.resources.sizes import parse_size
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mapreduce-benchmarks"
 _DOCUMENT_LINES = 40

@@ -19,9 +19,9 @@ import click
 
 import mapreduce as mr
 from benchmarks.cluster import running_cluster
-from mapreduce import budget
-from mapreduce.engine import dealing
-from mapreduce.sizes import KIB, format_size
+from mapreduce.engine import sizing
+from mapreduce.resources import budget
+from mapreduce.resources.sizes import KIB, format_size
 
 _WORD_BYTES = 8
 _TASK_BYTES = 2 * KIB
@@ -52,12 +52,12 @@ def _write_words(path: Path, tasks: int) -> None:
 
 
 def drive(text: str, partitions: int, cluster: str | None) -> None:
-    divide, closed = budget.divide, dealing.closed_stretches  # as a Python job's input is dealt
+    divide, closed = budget.divide, sizing.closed_splits  # as a Python job's input is dealt
     sizes = {"task": _TASK_BYTES, "block": _BLOCK_BYTES, "in_process": 0}
     with (
         mock.patch.object(budget, "divide", lambda *given: divide(*given)._replace(**sizes)),
-        mock.patch.object(dealing, "range_count", lambda *_: partitions),
-        mock.patch.multiple(dealing, open_stretches=closed, even_stretches=closed),
+        mock.patch.object(sizing, "range_count", lambda *_: partitions),
+        mock.patch.multiple(sizing, open_splits=closed, even_splits=closed),
         mr.wordcount(text, order="key", scratch=Path(text).parent, cluster=cluster) as result,
     ):
         stats = result.stats

@@ -9,7 +9,7 @@ import psutil
 
 from benchmarks.machine import CORES
 from benchmarks.model import Role, Row, Score, Scores, answers, best_peer
-from mapreduce.sizes import MIB, format_size
+from mapreduce.resources.sizes import MIB, format_size
 
 LEGEND = (
     "A cell is the median time, its ratio to mapreduce's, and the peak memory of all processes. "

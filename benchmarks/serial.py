@@ -18,13 +18,13 @@ import sys, time
 import mapreduce as mr
 from benchmarks.engines.jobs import JOBS
 from benchmarks.engines.product import run
-from mapreduce.engine.ledger import Ledger
+from mapreduce.engine.metrics import JobMetrics
 
-def noting(ledger, task, began, receipt, note=Ledger.note_receipt):
+def noting(ledger, task, began, receipt, note=JobMetrics.note_result):
     print(time.monotonic() - receipt.seconds, time.monotonic())
     note(ledger, task, began, receipt)
 
-Ledger.note_receipt = noting
+JobMetrics.note_result = noting
 job, output, *inputs = sys.argv[1:]
 run(JOBS[job], [inputs], output) if job in JOBS else mr.wordcount(inputs, output=output)
 """

@@ -24,12 +24,13 @@ from test_shuffle import read, spill, stably_sorted
 from test_wordcount import PATTERNS, PIECES, oracle
 
 import mapreduce as mr
-from mapreduce.kernels import keys as codec
-from mapreduce.kernels.blocks import BlockReader, BlockWriter
-from mapreduce.kernels.forms import Form, WordTsv
-from mapreduce.kernels.parts import Part
-from mapreduce.kernels.words import WordCounter
+from mapreduce.kernels.codec import keys as codec
+from mapreduce.kernels.formats.record_formats import RecordFormat, WordTsv
+from mapreduce.kernels.formats.record_writer import RecordWriter
+from mapreduce.kernels.shuffle.blocks import BlockReader, BlockWriter
+from mapreduce.kernels.text.words import WordCounter
 from mapreduce.shuffle.ranges import choose_ranges
+from mapreduce.workers.shipping.codec import codec_for
 from mapreduce.workers.shipping.tokens import TokenTable
 
 _PADDING = 16  # after a block's records
@@ -45,8 +46,8 @@ def tokeniser(random: Random, folder: Path) -> None:
 def _tokenise_any_bytes(random: Random) -> None:
     windows, lines = [_noise(random) for _ in range(random.randrange(4))], random.random() < 0.3
     chunks: list[bytes] = []
-    form = WordTsv(TokenTable(True).codec())
-    part = Part(form, 4096, lambda chunk, _: chunks.append(bytes(chunk)), None)
+    form = WordTsv(codec_for(TokenTable(True)))
+    part = RecordWriter(form, 4096, lambda chunk, _: chunks.append(bytes(chunk)), None)
     counter = WordCounter(1 << random.randrange(9, 18), part, None, lines)
     for window in windows:
         counter.feed(_fenced(window))
@@ -92,8 +93,10 @@ def keys(random: Random, _folder: Path) -> None:
 
 def _store_values(values: list[Any]) -> None:
     """Keys are also kept as values, in the chunks of a result, which have no padding."""
-    form, found = Form(TokenTable(True).codec()), list[Any]()
-    part = Part(form, 64, lambda chunk, _: found.extend(form.read(_fenced(bytes(chunk)))), None)
+    form, found = RecordFormat(codec_for(TokenTable(True))), list[Any]()
+    part = RecordWriter(
+        form, 64, lambda chunk, _: found.extend(form.read(_fenced(bytes(chunk)))), None
+    )
     for value in values:
         part.write(value)
     part.flush()

@@ -6,7 +6,7 @@ from pathlib import Path
 from checks import cases, workloads
 from checks.watching import expect
 from checks.workloads import Workload
-from mapreduce.sizes import MIB
+from mapreduce.resources.sizes import MIB
 
 _MEMORY = "256M"
 _MOST_GROWTH = 13

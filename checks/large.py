@@ -4,7 +4,7 @@ from pathlib import Path
 
 from checks import cases, workloads
 from checks.watching import expect
-from mapreduce.sizes import GIB, MIB
+from mapreduce.resources.sizes import GIB, MIB
 
 _LEAST_THROUGHPUT = 0.8
 

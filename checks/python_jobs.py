@@ -11,7 +11,7 @@ from typing import Any
 
 import mapreduce as mr
 from examples import graph_file
-from mapreduce.sizes import format_size
+from mapreduce.resources.sizes import format_size
 
 ROUNDS = 5
 _PRIME = 2**31 - 1  # so that multiplying by it shuffles any smaller range

@@ -17,7 +17,7 @@ from benchmarks import digests
 from checks import python_jobs, watching
 from checks.watching import ROOT, Usage, expect
 from examples import graph_file
-from mapreduce.sizes import format_size, parse_size
+from mapreduce.resources.sizes import format_size, parse_size
 
 TEXT, COUNTS = "text", "counts"
 _MR = [sys.executable, "-m", "mapreduce"]

@@ -15,7 +15,7 @@ from data_gen.records import RECORDS, within
 from data_gen.spelling import SCRIPTS
 from data_gen.tally import Tally
 from data_gen.words import LANGUAGES, Language
-from mapreduce.sizes import parse_size
+from mapreduce.resources.sizes import parse_size
 
 _KINDS = {**LANGUAGES, **RECORDS, "graph": graph}
 _NEW_FILE = click.Path(dir_okay=False, readable=False, allow_dash=True)

@@ -7,7 +7,7 @@ mr.run("access.log", mapper, reducer)
 """
 
 # Lazily, since every worker imports this package and needs few of its names.
-lazy from mapreduce.context import counter, input_path, random
+lazy from mapreduce.callbacks.task_state import counter, input_path, random
 lazy from mapreduce.engine.settings import Settings
 lazy from mapreduce.errors import Error
 lazy from mapreduce.inputs.sources import Source, csv, files, items, jsonl, parquet, text
@@ -15,7 +15,7 @@ lazy from mapreduce.jobs.count import count
 lazy from mapreduce.jobs.result import Result
 lazy from mapreduce.jobs.run import run, unchecked
 lazy from mapreduce.jobs.supersteps import Vertex, supersteps
-lazy from mapreduce.jobs.wordcount import wordcount
+lazy from mapreduce.jobs.wordcount.job import wordcount
 
 __version__ = "0.1.0"
 __all__ = [

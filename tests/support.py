@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-from mapreduce import budget
+from mapreduce.resources import budget
 
 ROOT = Path(__file__).resolve().parent.parent
 MR = [sys.executable, "-m", "mapreduce"]

@@ -379,7 +379,7 @@ def test_an_unreachable_scheduler(text):
 
 
 def test_a_cluster_that_is_empty_or_falls_apart(s3_server, text, tmp_path, monkeypatch):
-    monkeypatch.setattr("mapreduce.workers.cluster._FIRST_WORKER_SECONDS", 0)
+    monkeypatch.setattr("mapreduce.workers.dask.cluster._FIRST_WORKER_SECONDS", 0)
     impatient = s3_server.environment | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
     with closing(Dask(tmp_path, impatient)) as dask:
         with pytest.raises(mr.Error, match=f"no workers; start .*dask worker {dask.address}"):

@@ -45,7 +45,7 @@ def test_a_member_may_end_anywhere_in_a_read(read, kind, pack, monkeypatch):
     members = [random.Random(size).randbytes(size).hex() for size in range(1, 90)]
     packed = b"".join(pack(f"{member}\n".encode()) for member in members)
     for step in range(24, 48):
-        monkeypatch.setattr("mapreduce.inputs.streams._HEADER_BYTES", step)
+        monkeypatch.setattr("mapreduce.inputs.files.streams._HEADER_BYTES", step)
         with tiny_buffers(window=step):
             assert read(kind, packed) == members
 

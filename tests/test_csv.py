@@ -15,8 +15,8 @@ from support import run_mr, tiny_buffers
 from test_formats import CELLS, SIZES, as_lines, outcome, records, segments_of, strings_of, text
 
 import mapreduce as mr
+from mapreduce.inputs.files.windows import Cuts
 from mapreduce.inputs.texts import texts_of, words_of
-from mapreduce.inputs.windows import Cuts
 
 
 @pytest.fixture(autouse=True)

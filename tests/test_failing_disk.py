@@ -16,7 +16,7 @@ import mapreduce as mr
 from checks import watching
 from mapreduce.engine.settings import resolve
 from mapreduce.jobs.result import run_job
-from mapreduce.jobs.stream import Streaming
+from mapreduce.jobs.streaming.job import Streaming
 
 TEXT = " ".join(f"word{number * number % 23}" for number in range(40)) + " often" * 9
 ANSWER = as_tsv(count_words(TEXT))

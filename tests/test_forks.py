@@ -48,7 +48,7 @@ def test_no_finaliser_runs_in_a_worker(count_after):
 
 def test_a_worker_holds_none_of_the_programs_files(count_after):
     lines = count_after("""
-        from mapreduce.workers import serve
+        from mapreduce.workers.local import serve
         held = os.dup2(os.open(".", os.O_RDONLY), 99)
         def main(*pipes, main=serve.main):
             assert not os.path.exists("/proc/self/fd/99")

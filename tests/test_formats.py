@@ -15,15 +15,15 @@ from hypothesis import strategies as st
 from support import count_words
 
 import mapreduce as mr
-from mapreduce import budget
-from mapreduce.inputs import arrow
-from mapreduce.inputs.listing import Listing
+from mapreduce.inputs.files.listing import Listing
+from mapreduce.inputs.files.windows import Cuts
+from mapreduce.inputs.formats import arrow
 from mapreduce.inputs.reading import Reading
 from mapreduce.inputs.segments import FileSegment
 from mapreduce.inputs.texts import texts_of, words_of
-from mapreduce.inputs.windows import Cuts
-from mapreduce.kernels import columns
-from mapreduce.sizes import GIB
+from mapreduce.kernels.formats import string_columns
+from mapreduce.resources import budget
+from mapreduce.resources.sizes import GIB
 
 
 def strings_of(*parts, most=12):
@@ -197,12 +197,15 @@ def test_both_csv_parsers_agree_on_any_text(write, bodies, window):
 
 @given(st.lists(CELLS | st.none()), st.sampled_from(["string", "large_string"]), st.integers(0, 11))
 def test_any_slice_of_a_column_as_lines(texts, kind, start):
-    assert columns.as_lines(pyarrow.array(texts, kind)[start:]) == as_lines(texts[start:])
+    assert string_columns.as_lines(pyarrow.array(texts, kind)[start:]) == as_lines(texts[start:])
 
 
 def test_a_null_hides_the_text_in_its_place():
     buffers = [pyarrow.py_buffer(b"\5"), *pyarrow.array(["a", "b", "c"]).buffers()[1:]]
-    assert columns.as_lines(pyarrow.Array.from_buffers(pyarrow.string(), 3, buffers)) == b"a\n\nc\n"
+    assert (
+        string_columns.as_lines(pyarrow.Array.from_buffers(pyarrow.string(), 3, buffers))
+        == b"a\n\nc\n"
+    )
 
 
 @given(st.lists(CELLS | st.none(), max_size=12), st.integers(1, 5), st.integers(50, 900), SIZES)

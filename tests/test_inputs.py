@@ -186,7 +186,7 @@ def test_columns_of_text_are_read_without_pandas():
     write_parquet("a.parquet", {"t": ["a", None]})
     script = """
 import sys, mapreduce as mr
-from mapreduce.inputs.arrow import csv_column
+from mapreduce.inputs.formats.arrow import csv_column
 print(bytes(csv_column(memoryview(b"1,\\n,\\n2,a"), ",", 2, 1)[0]))
 print(list(mr.wordcount("a.parquet", field="t", workers=0)), "pandas" in sys.modules)
 """

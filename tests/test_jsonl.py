@@ -11,7 +11,7 @@ from support import run_mr
 from test_formats import CELLS, SIZES, VALUES, records, text
 
 import mapreduce as mr
-from mapreduce.kernels.swelling import size_as_json
+from mapreduce.kernels.formats.swelling import size_as_json
 
 BOM = "\ufeff"
 

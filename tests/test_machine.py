@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import mapreduce as mr
-from mapreduce import machine
-from mapreduce.sizes import GIB, MIB
+from mapreduce.resources import machine
+from mapreduce.resources.sizes import GIB, MIB
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="cgroups are Linux's")
 V1 = "5:memory:/pod/job\n4:cpu,cpuacct:/pod/job\n3:cpuset:/other\n1:name=systemd:/\n"

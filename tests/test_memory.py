@@ -14,7 +14,7 @@ from support import run_mr
 
 import mapreduce as mr
 from checks import watching, workloads
-from mapreduce.sizes import MIB
+from mapreduce.resources.sizes import MIB
 from mapreduce.storage import names
 
 LEAST = "128M"

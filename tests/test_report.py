@@ -15,11 +15,11 @@ from support import run_mr, tiny_buffers
 
 import mapreduce as mr
 from mapreduce.engine.job import Job
-from mapreduce.engine.ledger import Entry, Ledger
-from mapreduce.engine.report import plots
-from mapreduce.engine.report.facts import Facts
-from mapreduce.engine.report.verdict import verdict
-from mapreduce.sizes import format_size
+from mapreduce.engine.metrics import Entry, JobMetrics
+from mapreduce.report import plots
+from mapreduce.report.advice import advice
+from mapreduce.report.summary import JobSummary
+from mapreduce.resources.sizes import format_size
 
 ODD_WORDS = ["<script>alert(1)</script>", "$x$", "$\\frac$", "你好", "{{7*7}}", "&amp;", "<!--"]
 ALWAYS = {"timeline", "memory", "phases"}
@@ -32,7 +32,7 @@ class Page:
         self.html = html
         self.sections = dict(re.findall(r'<section[^>]* id="(\w+)">(.*?)</section>', html, re.S))
         self.figures = dict(re.findall(r"<dt>(.*?)</dt><dd>(.*?)</dd>", html))
-        self.verdict = unescape(re.search(r'"verdict">(.*?)</p>', html)[1])
+        self.advice = unescape(re.search(r'"verdict">(.*?)</p>', html)[1])
 
     def rows(self, section):
         rows = re.findall(r"<tr>(<td.*?)</tr>", self.sections[section], re.S)
@@ -117,12 +117,12 @@ def test_supersteps(reported):
         "reduce",
         "driver",
     ]
-    assert "a combiner would" in page.verdict
+    assert "a combiner would" in page.advice
 
 
 def test_endless_supersteps_share_entries_and_are_all_counted(path, monkeypatch):
     drawn = []
-    monkeypatch.setattr("mapreduce.engine.ledger._MOST_ENTRIES", 10)
+    monkeypatch.setattr("mapreduce.engine.metrics._MOST_ENTRIES", 10)
     monkeypatch.setattr(plots, "draw", lambda facts: drawn.extend(facts.entries) or {})
     mr.supersteps(mr.items([(1, 0, [])]), lambda *_: None, max_steps=100, workers=1, report=path)
     assert ["superstep", "100"] in [row[:2] for row in Page(path.read_text("utf-8")).rows("phases")]
@@ -135,7 +135,7 @@ def test_a_stream_with_a_combiner_is_not_told_to_get_one(path):
     assert (done.stdout, done.stderr) == (b"a\tb\n", b"")
     page = Page(path.read_text("utf-8"))
     assert page.rows("largest")[0][:2] == ["a", "500"]
-    assert "combiner" not in page.verdict
+    assert "combiner" not in page.advice
 
 
 @pytest.mark.parametrize("text", ["", "one"])
@@ -156,28 +156,28 @@ def test_a_missing_library_fails_before_the_job(path, monkeypatch):
 
 
 def test_a_combiner_is_advised_only_where_keys_repeat_without_one(reported):
-    assert "a combiner would" in reported(mr.run, range(999), by_parity, how_many).verdict
-    assert "combiner" not in reported(mr.run, range(999), by_parity, combiner=sum).verdict
-    assert "combiner" not in reported(mr.run, range(999), lambda n: [(n, n)], how_many).verdict
+    assert "a combiner would" in reported(mr.run, range(999), by_parity, how_many).advice
+    assert "combiner" not in reported(mr.run, range(999), by_parity, combiner=sum).advice
+    assert "combiner" not in reported(mr.run, range(999), lambda n: [(n, n)], how_many).advice
 
 
 def test_a_hot_key_is_named_if_reducing_takes_long(reported, monkeypatch):
     def mapper(number):
         yield "<hot>" if number % 10 else str(number), number
 
-    monkeypatch.setattr("mapreduce.engine.report.verdict._COSTLY", 1)
-    assert "hot key" not in reported(mr.run, range(20_000), mapper, how_many, workers=2).verdict
-    monkeypatch.setattr("mapreduce.engine.report.verdict._COSTLY", 0)
+    monkeypatch.setattr("mapreduce.report.advice._COSTLY", 1)
+    assert "hot key" not in reported(mr.run, range(20_000), mapper, how_many, workers=2).advice
+    monkeypatch.setattr("mapreduce.report.advice._COSTLY", 0)
     page = reported(mr.run, range(20_000), mapper, how_many, workers=2)
-    assert "the hot key “<hot>” gave one worker 18,000 values" in page.verdict
-    assert "hot key" not in reported(mr.run, range(20_000), by_parity, how_many, workers=2).verdict
+    assert "the hot key “<hot>” gave one worker 18,000 values" in page.advice
+    assert "hot key" not in reported(mr.run, range(20_000), by_parity, how_many, workers=2).advice
 
 
 def test_more_memory_is_advised_when_a_count_keeps_spilling(reported):
     words = [f"w{n % 5000}" for n in range(20_000)]
-    assert "more memory" not in reported(mr.count, words, str).verdict
+    assert "more memory" not in reported(mr.count, words, str).advice
     with tiny_buffers(task=1 << 20, piece=1 << 20, fan_in=64):
-        assert "more memory" in reported(mr.count, words, str).verdict
+        assert "more memory" in reported(mr.count, words, str).advice
 
 
 @pytest.mark.parametrize(
@@ -189,14 +189,14 @@ def test_more_memory_is_advised_when_a_count_keeps_spilling(reported):
     ],
 )
 def test_the_verdict_says_where_the_time_went(seconds, death, sentence):
-    ledger = Ledger(keeps_entries=True)
-    ledger.entries = [
+    metrics = JobMetrics(keeps_entries=True)
+    metrics.entries = [
         Entry(1, "map", 0, "a", 0, 2, 9, death=death),
         Entry(1, "map", 1, "b", 0, 3, 9),
         Entry(2, "reduce", 0, "b", 3, 9, 9),
     ]
     stats = {"seconds": seconds, "shuffle_bytes": 0, "memory": 1}
-    assert sentence in verdict(Facts(Job(), stats, ledger))
+    assert sentence in advice(JobSummary(Job(), stats, metrics))
 
 
 def browse(path):

@@ -436,7 +436,7 @@ def test_a_value_is_read_without_a_look_past_its_end(value):
     (chunk,) = chunks_of(result._outcome.pieces)
     code = f"""if True:
         import ctypes, mmap
-        from mapreduce.kernels.values import Codec
+        from mapreduce.kernels.codec.values import Codec
         page, chunk = mmap.PAGESIZE, {bytes(chunk)!r}
         pages = mmap.mmap(-1, 2 * page)
         pages[page - len(chunk) : page] = chunk

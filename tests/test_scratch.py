@@ -13,7 +13,7 @@ from faults import disk, limited, script
 from support import ROOT, as_tsv, count_words, run_python, tiny_buffers
 
 import mapreduce as mr
-from mapreduce import machine
+from mapreduce.resources import machine
 from mapreduce.storage.scratch import Scratch
 
 TEXT = "".join(f"w{number % 7} n{number}\n" for number in range(1000))

@@ -8,14 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import TINY
 
-from mapreduce import Error, budget
-from mapreduce.engine import dealing
-from mapreduce.kernels.collector import Collector
-from mapreduce.kernels.lines import collect_lines, lines_of
+from mapreduce import Error
+from mapreduce.engine import sizing
+from mapreduce.kernels.formats.command_lines import collect_lines, lines_of
+from mapreduce.kernels.shuffle.collector import Collector
+from mapreduce.resources import budget
+from mapreduce.resources.sizes import GIB, MIB
 from mapreduce.shuffle.blocks import BlockFile
-from mapreduce.shuffle.ranges import choose_ranges, merge_groups, whole
+from mapreduce.shuffle.ranges import all_keys, choose_ranges, merge_groups
 from mapreduce.shuffle.runs import write_run
-from mapreduce.sizes import GIB, MIB
 
 BUDGET = budget.divide(GIB, 2)._replace(**TINY)
 parts = st.sampled_from([b"\0", b"a", b"b", b"\xff", b"sevenby", b"shared" * 9, b"y" * 600])
@@ -87,7 +88,7 @@ def test_damage_to_any_byte_is_found(tmp_path):
         for damaged in (clean[:at], clean[:at] + bytes([clean[at] ^ 0x10]) + clean[at + 1 :]):
             path.write_bytes(damaged)
             with pytest.raises(Error, match="damaged"):
-                read(whole([run]))
+                read(all_keys([run]))
                 run.read_index()
 
 
@@ -105,4 +106,4 @@ def test_budgets_add_up(total, workers):
     assert shares.working >= 2 * shares.record
     assert shares.workers * (shares.working + budget.INTERPRETER + 3 * shares.record) < total
     assert total < 512 * MIB or shares.record >= 16 * MIB
-    assert dealing.range_count(total, shares) % shares.workers == 0
+    assert sizing.range_count(total, shares) % shares.workers == 0

@@ -18,9 +18,9 @@ from mapreduce.engine.execute import execute
 from mapreduce.engine.settings import resolve
 from mapreduce.errors import Error
 from mapreduce.inputs.sources import text
-from mapreduce.jobs import commands
-from mapreduce.jobs.stream import Streaming
-from mapreduce.kernels.text import is_utf8
+from mapreduce.jobs.streaming import commands
+from mapreduce.jobs.streaming.job import Streaming
+from mapreduce.kernels.text.lines import is_utf8
 
 SORT = "LC_ALL=C sort -s -t '\t' -k1,1"
 WORDS, SUM = (f"awk -f {ROOT}/examples/streaming/{name}.awk" for name in ("words", "sum"))

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from support import as_tsv, count_words, ranked, run_mr, tiny_buffers
 
 import mapreduce as mr
-from mapreduce.jobs.patterns import analyse
-from mapreduce.jobs.spelling import Spelling
+from mapreduce.jobs.wordcount.normalize import Normalizer
+from mapreduce.jobs.wordcount.patterns import analyse
 
 PIECES = [
     *"aAbB'-.1_\0\x7f",
@@ -53,12 +53,12 @@ PATTERNS = ONE_CLASS + WITHIN_WORDS + BY_LINE
 
 
 def oracle(text, lower=False, normalize=True, pattern=None, ngrams=1, stopwords=(), lines=False):
-    def spell(text):
+    def normalized(text):
         text = text.lower() if lower else text
         return unicodedata.normalize("NFC", text) if normalize else text
 
-    counts, dropped = Counter(), {"", *map(spell, stopwords)}
-    for line in map(spell, regex.split(r"\r\n|\r|\n", text)):
+    counts, dropped = Counter(), {"", *map(normalized, stopwords)}
+    for line in map(normalized, regex.split(r"\r\n|\r|\n", text)):
         found = [m[0] for m in regex.finditer(pattern, line)] if pattern else line.split()
         words = [word for word in ([line] if lines else found) if word not in dropped]
         counts.update(" ".join(words[i : i + ngrams]) for i in range(len(words) - ngrams + 1))
@@ -165,7 +165,7 @@ def test_patterns_take_the_fastest_path_that_is_sound():
 
 
 def test_settled_characters_never_compose():
-    spelling = Spelling(False, True, None, (), False)
+    spelling = Normalizer(False, True, None, (), False)
     for character in map(chr, range(0x110000)):
         parts = unicodedata.normalize("NFD", character)
         if len(parts) > 1 and unicodedata.normalize("NFC", character) == character:
@@ -278,8 +278,8 @@ def test_errors_are_short_and_leave_nothing(
 @pytest.mark.parametrize("lines", [False, True])
 @pytest.mark.parametrize("errors", ["strict", "replace"])
 def test_a_long_token_is_spelled_in_parts_as_it_would_be_whole(monkeypatch, errors, lines):
-    monkeypatch.setattr("mapreduce.jobs.spelling._MOST_LISTED", 1)
-    spelling, rng = Spelling(True, True, None, ["A"], lines), random.Random(0)
+    monkeypatch.setattr("mapreduce.jobs.wordcount.normalize._MOST_LISTED", 1)
+    spelling, rng = Normalizer(True, True, None, ["A"], lines), random.Random(0)
     spelling.errors = errors
     letters = [letter.encode() for letter in "AeΣΣ1 \u3000\x85,.'\u0301\u0323İ😀"]
     letters += [b"\xe2\x82"] * (errors == "replace")

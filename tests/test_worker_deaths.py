@@ -14,8 +14,8 @@ from support import MR, as_tsv, count_words, ranked, run_python, tiny_buffers
 
 import mapreduce as mr
 from checks import watching
-from mapreduce.workers import fork_server
-from mapreduce.workers.channel import Channel
+from mapreduce.workers.local import fork_server
+from mapreduce.workers.local.channel import Channel
 
 LINES = [f"w{number % 7} w{number % 101} n{number}" for number in range(400)]
 TEXT = "".join(f"{line}\n" for line in LINES)
@@ -268,7 +268,7 @@ def test_a_long_answer_and_many_reports_do_not_block_each_other(tmp_path):
         from types import SimpleNamespace
         from mapreduce.workers.shipping.tokens import TokenTable
         from mapreduce.workers.shipping.job import JobSerializer
-        from mapreduce.workers.pool import Pool
+        from mapreduce.workers.local.pool import Pool
 
         def work(task, link, codec):
             answer = link.ask()

@@ -9,9 +9,10 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from mapreduce.blame import blame
+from mapreduce.arguments import check_functions
+from mapreduce.callbacks.user_errors import raise_at
 from mapreduce.cli.launch import source_of
-from mapreduce.errors import Error, UsageError, check_functions
+from mapreduce.errors import Error, UsageError
 from mapreduce.inputs.sources import Source, items
 
 _MISNAMED = {"map": "mapper", "reduce": "reducer", "combine": "combiner"}
@@ -30,7 +31,7 @@ def load(path: str) -> dict[str, Any]:
             loader = SourceFileLoader("__job__", path)
             exec(loader.source_to_code(loader.get_data(path), path), names)
     except BaseException as error:
-        blame(error, path)
+        raise_at(error, path)
     for wrong, right in _MISNAMED.items():
         # `from functools import reduce` is no slip.
         if right not in names and callable(step := names.get(wrong)) and step is not reduce:
@@ -48,5 +49,5 @@ def source_for(reader: Any, inputs: tuple[str, ...], reading: dict[str, Any]) ->
     try:
         source = reader(list(inputs), **reading)
     except Exception as error:
-        blame(error, "reader")
+        raise_at(error, "reader")
     return source if isinstance(source, Source) else items(source)

@@ -7,12 +7,13 @@ from typing import Any
 
 import click
 
+from mapreduce import report
 from mapreduce.cli.options import READING
 from mapreduce.engine.execute import Outcome, execute
 from mapreduce.engine.job import Job
 from mapreduce.engine.settings import resolve
 from mapreduce.inputs.sources import Source, of_format
-from mapreduce.sizes import format_size
+from mapreduce.resources.sizes import format_size
 
 
 def reading_options(given: dict[str, Any]) -> dict[str, Any]:
@@ -39,7 +40,8 @@ def launch(
     if output is None and not show:
         output = "-"
     options = resolve(given | {"progress": False if is_quiet else None}, output, stats)
-    outcome = execute(job, [source], options._replace(keeps_records=bool(show), is_last_act=True))
+    options = options._replace(keeps_records=bool(show), is_last_act=True)
+    outcome = execute(job, [source], options, report.renderer(options))
     gc.freeze()
     if show:
         show(outcome)

@@ -12,8 +12,8 @@ lazy from mapreduce.cli import view
 lazy from mapreduce.cli.job_file import load, source_for
 lazy from mapreduce.cli.launch import launch, reading_options, source_of
 lazy from mapreduce.jobs.run import python_job
-lazy from mapreduce.jobs.stream import Streaming
-lazy from mapreduce.jobs.wordcount import WordCount
+lazy from mapreduce.jobs.streaming.job import Streaming
+lazy from mapreduce.jobs.wordcount.job import WordCount
 
 _INTERRUPTED = 130
 
@@ -33,9 +33,9 @@ def mr() -> None:
 
 @mr.command(cls=options.Command, epilog=options.ABOUT_INPUTS)
 @options.inputs
-@click.option("--top", type=options.whole(0), metavar="N", help="Keep the N most frequent.")
+@click.option("--top", type=options.integer(0), metavar="N", help="Keep the N most frequent.")
 @click.option(
-    "--min-count", type=options.whole(0), default=1, metavar="N", help="Drop what is rarer."
+    "--min-count", type=options.integer(0), default=1, metavar="N", help="Drop what is rarer."
 )
 @click.option(
     "--order",
@@ -47,7 +47,7 @@ def mr() -> None:
 @click.option("--no-normalize", is_flag=True, help="Keep Unicode spellings of a word apart.")
 @click.option("--pattern", metavar="REGEX", help="The words are this pattern's matches.")
 @click.option(
-    "--ngrams", type=options.whole(1), default=1, metavar="N", help="Count runs of N words."
+    "--ngrams", type=options.integer(1), default=1, metavar="N", help="Count runs of N words."
 )
 @click.option("--stopwords", type=options.PATH, metavar="FILE", help="Words to leave out.")
 @click.option("--lines", is_flag=True, help="Count whole lines.")
@@ -105,17 +105,17 @@ def run(job_file: str, inputs: tuple[str, ...], **given: Any) -> None:
 @click.option("--mapper", metavar="CMD", help="Turns lines into key<TAB>value. Default: cat.")
 @click.option("--combiner", metavar="CMD", help="Shrinks a mapper's sorted output.")
 @click.option("--reducer", metavar="CMD", help="Reads the lines sorted by key.")
-@click.option("--reducers", type=options.whole(0), metavar="N", help="How many run. Default: 1.")
+@click.option("--reducers", type=options.integer(0), metavar="N", help="How many run. Default: 1.")
 @click.option(
     "--key-fields",
-    type=options.whole(1),
+    type=options.integer(1),
     default=1,
     metavar="N",
     help="Sort on the first N fields. Default: 1.",
 )
 @click.option(
     "--group-fields",
-    type=options.whole(1),
+    type=options.integer(1),
     metavar="N",
     help="Lines that share N fields reach one reducer. Default: the whole key.",
 )

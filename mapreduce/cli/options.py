@@ -21,7 +21,7 @@ class Command(click.Command):
         return super().parse_args(ctx, args)
 
 
-def whole(least: int) -> Callable[[str], int]:
+def integer(least: int) -> Callable[[str], int]:
     """Return the type of a number. `click.IntRange` would clutter the help with `[x>=0]`."""
 
     def parse(text: str) -> int:
@@ -52,14 +52,16 @@ _INPUT = [
         metavar="A,B",
         help="The columns of a table that has no header.",
     ),
-    click.option("--skip-rows", type=whole(0), metavar="N", help="Drop each file's first N lines."),
+    click.option(
+        "--skip-rows", type=integer(0), metavar="N", help="Drop each file's first N lines."
+    ),
     click.option("--encoding", metavar="NAME", help="The input's encoding. Default: UTF-8."),
     click.option(
         "--errors",
         type=click.Choice(["strict", "replace"]),
         help="Fail at undecodable bytes (the default), or replace them.",
     ),
-    click.option("--skip-bad", type=whole(0), metavar="N", help="Let N malformed records pass."),
+    click.option("--skip-bad", type=integer(0), metavar="N", help="Let N malformed records pass."),
 ]
 _OUTPUT = [
     click.option(
@@ -75,7 +77,7 @@ _SETTINGS = [
     click.option(
         "-j",
         "--workers",
-        type=whole(0),
+        type=integer(0),
         metavar="N",
         help="Worker processes; 0 for a debugger. Default: one for each CPU.",
     ),
@@ -87,7 +89,7 @@ _SETTINGS = [
     ),
     click.option("--scratch", type=PATH, metavar="DIR", help="Where intermediate files go."),
     click.option("--cluster", metavar="ADDRESS", help="Run on a Dask scheduler's workers."),
-    click.option("--seed", type=whole(0), metavar="N", help="For mr.random(). Default: 0."),
+    click.option("--seed", type=integer(0), metavar="N", help="For mr.random(). Default: 0."),
     click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary."),
     click.option("--stats", type=PATH, metavar="FILE.json", help="Write the job's figures."),
     click.option("--report", type=PATH, metavar="FILE.html", help="Write a page about the job."),

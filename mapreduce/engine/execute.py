@@ -4,65 +4,70 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
-from itertools import chain
 from typing import Any, NamedTuple
 lazy import json
 
 from mapreduce.engine.driver import Driver
 from mapreduce.engine.interrupts import guarded
-from mapreduce.engine.job import Forms, Job
-from mapreduce.engine.ledger import Ledger
-from mapreduce.engine.session import Session
+from mapreduce.engine.job import Job
+from mapreduce.engine.metrics import JobMetrics
+from mapreduce.engine.progress import Progress
 from mapreduce.engine.settings import Options
+from mapreduce.engine.setup import Input, plan_input, start_plans, start_workers
+from mapreduce.engine.writing import write_draft
 from mapreduce.errors import Error, UsageError, warn
-from mapreduce.inputs.plans import Plan
-from mapreduce.inputs.reading import Skips
 from mapreduce.inputs.sources import Source
 from mapreduce.outputs import open_target
+from mapreduce.outputs.formats import RecordFormats
 from mapreduce.outputs.targets import Target
-from mapreduce.shuffle.pieces import Piece
-from mapreduce.storage import claims
+from mapreduce.shuffle.pieces import Piece, files_of
+from mapreduce.storage import locked_dirs
 from mapreduce.storage.local import reserve_standard_streams
 from mapreduce.storage.scratch import Scratch
 from mapreduce.storage.store import is_url, shown
 from mapreduce.workers.shipping.tokens import definition_of
-lazy from mapreduce.engine import report
-lazy from mapreduce.workers import fork_server
+lazy from mapreduce.workers.local import fork_server
+
+type RenderReport = Callable[[Job, dict[str, Any], JobMetrics], str]
 
 
 class Outcome(NamedTuple):
     """A finished job's records, which last as long as `scratch`."""
 
     pieces: list[Piece]
-    forms: Forms
+    formats: RecordFormats
     definitions: list[object]  # the classes and functions that the records refer to
     scratch: Scratch
     stats: dict[str, Any]
 
 
-def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outcome:
+def execute(
+    job: Job,
+    sources: Sequence[Source[Any]],
+    options: Options,
+    render_report: RenderReport | None = None,
+) -> Outcome:
     """Run a job. It ends with its whole output in place, or with an error and nothing changed."""
     reserve_standard_streams()
     with guarded(options.is_last_act) as interrupts, ExitStack() as undo:
         undo.push(_stop_workers_on_failure)
         try:
-            ledger = Ledger(keeps_entries=options.report is not None)
-            plans = [source._plan(takes_text=job.cuts is not None) for source in sources]
-            target, stats_file, report_file = targets = _open_targets(job, plans, options, undo)
-            session = Session(job, sources, plans, target, options, ledger, undo)
-            for claim in filter(None, (opened.claim for opened in targets if opened)):
-                claims.link(session.scratch.path, claim)
+            metrics = JobMetrics(keeps_entries=render_report is not None)
+            job_input = plan_input(sources, job.input_needs)
+            target, stats_file, report_file = targets = _open_targets(job, job_input, options, undo)
+            scratch = _open_scratch(options, targets, undo)
+            workers = start_workers(job, job_input, target, scratch.path, options, undo)
+            undo.callback(workers.executor.close)
+            start_plans(job_input, workers, scratch.path)
+            undo.callback((progress := Progress(options.progress)).close)
 
-            driver = Driver(session)
-            outputs = job.drive(driver)
+            driver = Driver(job_input, workers, scratch, metrics, progress)
+            records = driver.run_all(job.stages(workers.budget))
             if options.output == "-":  # the records, or a pipe's reader, may share its terminal
-                session.progress.close()
-            session.progress.begin("write", None)
-            written = 0
-            if target:  # the runs make room for the output
-                session.keep_only({piece.path for piece in chain(*chain(*outputs))})
-                written = driver.write(outputs, target)
-            session.executor.finish()
+                progress.close()
+            progress.begin("write", None)
+            written = write_draft(driver, workers, records, target) if target else 0
+            workers.executor.finish()
         finally:
             interrupts.hold()
         interrupts.check()
@@ -70,22 +75,28 @@ def execute(job: Job, sources: Sequence[Source[Any]], options: Options) -> Outco
             target.publish()
 
         # The job has succeeded. Whatever goes wrong from here on is only a warning.
-        session.progress.close()
-        pieces = [piece for output in outputs for piece in output[0]]
-        for number, plan in enumerate(plans):
-            ledger.skips.setdefault(number, Skips()).merge(plan.skips())
-        stats = ledger.stats(session.budget, sum(piece.records for piece in pieces), written)
-        definitions = list(map(definition_of, session.tokens.used))
-        outcome = Outcome(pieces, job.forms, definitions, session.scratch, stats)
-        for skips in ledger.skips.values():
-            skips.announce()
-        _describe(stats_file, lambda: _as_json(stats))
-        _describe(report_file, lambda: _as_report(job, stats, ledger))
+        progress.close()
+        pieces = [piece for output in records.outputs for piece in output[0]]
+        metrics.announce_skips([plan.skips() for plan in job_input.plans])
+        stats = metrics.stats(workers.budget, sum(piece.records for piece in pieces), written)
+        stats |= records.stats
+        _describe(stats_file, lambda: json.dumps(stats, indent=2) + "\n")
+        if render_report:
+            _describe(report_file, lambda: render_report(job, stats, metrics))
         undo.close()
-        session.keep_only({piece.path for piece in pieces if options.keeps_records})
+        driver.keep_only(files_of(pieces if options.keeps_records else ()))
         if interrupts.received or not options.keeps_records:  # nobody will get a `Result`
-            session.scratch.close()
-        return outcome
+            scratch.close()
+        definitions = list(map(definition_of, workers.tokens.used))
+        return Outcome(pieces, job.formats, definitions, scratch, stats)
+
+
+def _open_scratch(options: Options, targets: list[Target | None], undo: ExitStack) -> Scratch:
+    scratch = Scratch(options.scratch)
+    undo.push(lambda failure, *_: scratch.close() if failure else None)
+    for draft in filter(None, (target.locked_dir for target in targets if target)):
+        locked_dirs.link(scratch.path, draft)
+    return scratch
 
 
 def _stop_workers_on_failure(failure: type[BaseException] | None, *_: object) -> None:
@@ -95,26 +106,24 @@ def _stop_workers_on_failure(failure: type[BaseException] | None, *_: object) ->
 
 
 def _open_targets(
-    job: Job, plans: list[Plan], options: Options, undo: ExitStack
+    job: Job, job_input: Input, options: Options, undo: ExitStack
 ) -> list[Target | None]:
     names = (options.output, options.stats, options.report)
-    _refuse_overwriting(list(filter(None, names)), plans, job.also_reads)
-    if options.report:
-        report.check()
+    _refuse_overwriting(list(filter(None, names)), job_input, job.also_reads)
     return [undo.enter_context(closing(open_target(name))) if name else None for name in names]
 
 
-def _refuse_overwriting(outputs: list[str], plans: list[Plan], also_read: Iterable[str]) -> None:
+def _refuse_overwriting(outputs: list[str], job_input: Input, also_read: Iterable[str]) -> None:
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise UsageError("the output, the stats and the report need different names")
     for name in filter(is_url, outputs):
-        if any(file.path == name for plan in plans for file in plan.files()):
+        if any(file.path == name for file in job_input.files()):
             raise UsageError(f"the output {shown(name)} is also an input; name another")
     for name in outputs:
         status = _stat(os.path.expanduser(name), standard=1)
         if status is None or not stat.S_ISREG(status.st_mode):  # a terminal may well be both
             continue
-        files = chain.from_iterable(plan.files() for plan in plans)
+        files = job_input.files()
         read = [*also_read, *(file.path for file in files if file.identity == status.st_ino)]
         others = filter(None, (_stat(path, standard=0) for path in read))
         if any(os.path.samestat(status, other) for other in others):
@@ -135,11 +144,3 @@ def _describe(file: Target | None, render: Callable[[], str]) -> None:
         except Exception as error:
             cause = error if isinstance(error, Error) else f"cannot write {file.name}: {error!r}"
             warn(f"{cause}; the job's output is whole")
-
-
-def _as_json(stats: dict[str, Any]) -> str:
-    return json.dumps(stats, indent=2) + "\n"
-
-
-def _as_report(job: Job, stats: dict[str, Any], ledger: Ledger) -> str:
-    return report.render(job, stats, ledger)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from mapreduce.blame import Terminated
-from mapreduce.storage import claims
+from mapreduce.callbacks.user_errors import Terminated
+from mapreduce.storage import locked_dirs
 
 _DEFAULTS: dict[signal.Signals, Any] = {
     signal.SIGINT: signal.default_int_handler,
@@ -60,7 +60,7 @@ def guarded(is_last_act: bool) -> Iterator[Interrupts]:
             signal.signal(number, signal.SIG_IGN if is_done and is_last_act else _DEFAULTS[number])
         if interrupts.received and not (is_done and is_last_act):
             if interrupts.received != signal.SIGINT:
-                claims.release_all()
+                locked_dirs.release_all()
                 signal.raise_signal(interrupts.received)
                 sys.exit(128 + interrupts.received)  # a container's first process outlives that
             if is_done:

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mapreduce.engine.ledger import Ledger
+from mapreduce.engine.metrics import JobMetrics
 from mapreduce.engine.progress import Progress
-from mapreduce.engine.task import Receipt, Task
+from mapreduce.engine.tasks.task import Task, TaskResult
 from mapreduce.errors import Error
 from mapreduce.workers.executor import Death, Executor
 
@@ -14,7 +14,7 @@ _MOST_DEATHS = 3
 _TICK_SECONDS = 0.25
 
 
-class Ticket:
+class TaskAttempt:
     """A task on its way to a receipt. `more` supplies an open stretch with further input."""
 
     def __init__(
@@ -38,45 +38,45 @@ class Ticket:
 
 
 def schedule(
-    tickets: Iterator[Ticket], executor: Executor, ledger: Ledger, progress: Progress
-) -> Iterator[tuple[Ticket, Receipt]]:
+    attempts: Iterator[TaskAttempt], executor: Executor, metrics: JobMetrics, progress: Progress
+) -> Iterator[tuple[Task, TaskResult]]:
     """Run the tasks, and yield each with its one accepted receipt, as they end."""
-    waiting: list[Ticket] = []
+    waiting: list[TaskAttempt] = []
     running = 0
     while True:
-        while running < executor.slots and (ticket := _next(waiting, tickets)):
-            ticket.begin()
-            executor.submit(ticket)
+        while running < executor.slots and (attempt := _next(waiting, attempts)):
+            attempt.begin()
+            executor.submit(attempt)
             running += 1
             # Spool the next task's input while the workers are busy.
-            if not getattr(ticket.task.source, "is_open", False) and not waiting:
-                waiting.extend(filter(None, [next(tickets, None)]))
+            if not getattr(attempt.task.source, "is_open", False) and not waiting:
+                waiting.extend(filter(None, [next(attempts, None)]))
         if not running:
             return
         progress.advance(0)
         for ended, outcome in executor.wait(_TICK_SECONDS):
-            assert isinstance(ended, Ticket)
+            assert isinstance(ended, TaskAttempt)
             running -= 1
             if isinstance(outcome, Death):
-                ledger.note_death(ended.task, ended.began, outcome)
+                metrics.note_death(ended.task, ended.began, outcome)
                 waiting.insert(0, _retry(ended, outcome))
             else:
-                assert isinstance(outcome, Receipt)
+                assert isinstance(outcome, TaskResult)
                 ended.advance(1 << 62)
-                ledger.note_receipt(ended.task, ended.began, outcome)
-                yield ended, outcome
+                metrics.note_result(ended.task, ended.began, outcome)
+                yield ended.task, outcome
 
 
-def _next(waiting: list[Ticket], tickets: Iterator[Ticket]) -> Ticket | None:
-    return waiting.pop(0) if waiting else next(tickets, None)
+def _next(waiting: list[TaskAttempt], attempts: Iterator[TaskAttempt]) -> TaskAttempt | None:
+    return waiting.pop(0) if waiting else next(attempts, None)
 
 
-def _retry(ticket: Ticket, death: Death) -> Ticket:
-    ticket.deaths += 1
-    if ticket.deaths < _MOST_DEATHS:
-        return ticket
+def _retry(attempt: TaskAttempt, death: Death) -> TaskAttempt:
+    attempt.deaths += 1
+    if attempt.deaths < _MOST_DEATHS:
+        return attempt
     message = (
-        f"{_MOST_DEATHS} workers died in the {ticket.task.step} of {ticket.task.source}; "
+        f"{_MOST_DEATHS} workers died in the {attempt.task.name} of {attempt.task.source}; "
         f"the last ended with {death.cause}"
     )
     if death.may_be_memory:

@@ -4,17 +4,16 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from mapreduce import budget
-from mapreduce.errors import (
-    UsageError,
+from mapreduce.arguments import (
     check_choice,
     check_flags,
+    check_integer,
     check_path,
     check_plain_functions,
-    check_whole,
-    shorten,
 )
-from mapreduce.sizes import format_size, parse_size
+from mapreduce.errors import UsageError, shorten
+from mapreduce.resources import budget
+from mapreduce.resources.sizes import format_size, parse_size
 from mapreduce.storage.compression import compression_of, format_extension
 
 PathName = str | os.PathLike[str]
@@ -68,7 +67,7 @@ def resolve(
     is_jsonl = format_extension(given.get("output", "").rstrip("/")) in ("jsonl", "ndjson")
     check_choice("format", given.setdefault("format", "jsonl" if is_jsonl else "tsv"), _FORMATS)
     for name in given.keys() & _MOST.keys():
-        given[name] = check_whole(name, given[name], 0, _MOST[name])
+        given[name] = check_integer(name, given[name], 0, _MOST[name])
     check_flags(progress=given.get("progress", False))
     check_plain_functions(setup=given.get("setup"))
     return Options(**given)

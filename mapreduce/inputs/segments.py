@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from mapreduce.inputs.readers import Reader
+from mapreduce.inputs.files.windows import Window
+from mapreduce.inputs.formats.reader import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
-from mapreduce.inputs.windows import Window
-from mapreduce.kernels.forms import Form
-from mapreduce.kernels.text import count_lines
+from mapreduce.kernels.formats.record_formats import RecordFormat
+from mapreduce.kernels.text.lines import count_lines
 from mapreduce.shuffle.pieces import Piece, chunks_of
 from mapreduce.storage import store_of
 from mapreduce.storage.store import InputFile
@@ -101,7 +101,7 @@ class Stored(NamedTuple):
     """Records `start` to `end` of a piece: of an earlier job's result, or of the user's items."""
 
     piece: Piece
-    form: type[Form]
+    record_format: type[RecordFormat]
     records_before: int
     start: int
     end: int
@@ -119,9 +119,9 @@ class Stored(NamedTuple):
         return self.piece.size * (self.end - self.start) // self.piece.records
 
     def batches(self, reading: Reading) -> Iterator[Batch]:
-        form, at = self.form(reading.codec), 0
+        record_format, at = self.record_format(reading.codec), 0
         for chunk in self.piece.chunks():
-            records = form.read(chunk)
+            records = record_format.read(chunk)
             first, after = max(self.start, at), at + len(records)
             if records := records[first - at : self.end - at]:
                 before = self.records_before + first

@@ -10,21 +10,20 @@ from operator import length_hint
 from types import GeneratorType
 from typing import Any, Literal
 
-from mapreduce import budget
-from mapreduce.errors import UsageError, check_choice, check_path, check_whole, shorten
+from mapreduce.arguments import check_integer, check_path
+from mapreduce.errors import UsageError, shorten
 from mapreduce.inputs import preview
-from mapreduce.inputs.formats.text import TextReader, WholeFileReader
-from mapreduce.inputs.listing import Listing
-from mapreduce.inputs.partitions import reader_for
-from mapreduce.inputs.plans import FilePlan, ItemsPlan, Plan
-from mapreduce.inputs.readers import Reader
+from mapreduce.inputs.file_plan import FilePlan
+from mapreduce.inputs.files.listing import Listing
+from mapreduce.inputs.formats.partitions import reader_for
+from mapreduce.inputs.formats.reader import Reader
+from mapreduce.inputs.formats.registry import ByExtension, reader_of
+from mapreduce.inputs.formats.text import WholeFileReader
+from mapreduce.inputs.plans import ItemsPlan, Plan
 from mapreduce.inputs.reading import Reading
-from mapreduce.kernels.values import Codec
-from mapreduce.storage.compression import format_extension
-from mapreduce.storage.store import InputFile, shown
-lazy from mapreduce.inputs.formats.csv.reader import CsvReader
-lazy from mapreduce.inputs.formats.jsonl import JsonlReader
-lazy from mapreduce.inputs.formats.parquet.reader import ParquetReader
+from mapreduce.kernels.codec.values import Codec
+from mapreduce.resources import budget
+from mapreduce.storage.store import shown
 
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
@@ -32,16 +31,6 @@ Errors = Literal["strict", "replace"]
 Quoting = Literal["double", "backslash", "none", "escapes"]
 _SHOWN = 20
 _MOST_LINE_BY_LINE = 10_000  # records; that is slow, but no later line can fail the reading
-FORMATS = ("text", "files", "jsonl", "csv", "parquet")
-_OPTIONS_OF_SOME_FORMATS = {
-    "skip_rows": ("text", "csv"),
-    **dict.fromkeys(["names", "delimiter", "quoting"], ("csv",)),
-}
-_FORMAT_OF_EXTENSION = {
-    **dict.fromkeys(["jsonl", "ndjson", "json"], "jsonl"),
-    **dict.fromkeys(["csv", "tsv"], "csv"),
-    "parquet": "parquet",
-}
 
 
 class Source[T]:
@@ -50,7 +39,7 @@ class Source[T]:
 
     def head(self, n: int = 10) -> Source[T]:
         """Return a source of the first `n` records, which reads no further and shows them."""
-        return _Head(self, check_whole("n", n, 0, sys.maxsize))
+        return _Head(self, check_integer("n", n, 0, sys.maxsize))
 
     def _by_file(self, wanted: int) -> Iterator[tuple[str | None, Iterable[T]]]:
         """Yield each file's name and records. Only the first `wanted` will be read."""
@@ -243,43 +232,12 @@ def of_format(paths: Paths, name: str | None, field: str | None, **options: Any)
     if name is None and options.keys() & {"names", "delimiter", "quoting"}:
         name = "csv"
     if name is None and field is not None:
-        return FileSource(paths, _ByExtension(field=field, **options))
-    return FileSource(paths, _reader("text" if name is None else name, field=field, **options))
+        return FileSource(paths, ByExtension(field=field, **options))
+    return FileSource(paths, reader_of("text" if name is None else name, field=field, **options))
 
 
 def as_source(source: object) -> Source[Any]:
     return source if isinstance(source, Source) else text(source)  # type: ignore[arg-type]
-
-
-def _reader(name: str, **options: Any) -> Reader:
-    check_choice("input_format", name, FORMATS)
-    for option, formats in _OPTIONS_OF_SOME_FORMATS.items():
-        if option in options and name not in formats:
-            raise UsageError(f"{option} is for {' and '.join(formats)} input, and this is {name}")
-    if name == "jsonl":
-        return JsonlReader(**options)
-    if name == "csv":
-        return CsvReader(**options)
-    if name == "parquet":
-        return ParquetReader(**options)
-    if options["field"] is not None:
-        raise UsageError(f"the {name} format has no fields; use jsonl, csv or parquet")
-    return TextReader(**options) if name == "text" else WholeFileReader(**options)
-
-
-class _ByExtension(Reader):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**{name: options[name] for name in options.keys() - {"skip_rows"}})
-        self._options = options
-        self._readers: dict[str, Reader] = {}
-
-    def for_file(self, file: InputFile, takes_text: bool) -> Reader:
-        name = _FORMAT_OF_EXTENSION.get(format_extension(file.name))
-        if name is None:
-            raise UsageError(f"{file.name}: its name does not tell its format; give --input-format")
-        if name not in self._readers:
-            self._readers[name] = _reader(name, **self._options)
-        return self._readers[name].for_file(file, takes_text)
 
 
 def _patterns_of(paths: Any) -> list[str]:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from numbers import Number
 
-from mapreduce.blame import blame_record
+from mapreduce.callbacks.user_errors import raise_at_record
 from mapreduce.errors import RecordError, shorten
-from mapreduce.inputs.fields import DEEPEST, TooDeep
+from mapreduce.inputs.formats.fields import DEEPEST, TooDeep
+from mapreduce.inputs.formats.swelling import admitted
 from mapreduce.inputs.reading import Batch, Reading
 from mapreduce.inputs.segments import Segment, Stored
-from mapreduce.inputs.swelling import admitted
-from mapreduce.kernels.swelling import size_as_str
+from mapreduce.kernels.formats.swelling import size_as_str
 from mapreduce.storage.store import Bytes
 
 
@@ -53,7 +53,7 @@ def _joined(batch: Batch, render: Callable[[object], str], errors: str) -> bytes
             text = record.decode(errors="surrogateescape") if isinstance(record, bytes) else record
             lines.append(_encoded(text if isinstance(text, str) else render(text), errors))
         except RecordError as error:
-            blame_record(error, batch.place(index), record)
+            raise_at_record(error, batch.place(index), record)
     return b"\n".join([*lines, b""])
 
 

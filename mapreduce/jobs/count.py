@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Unpack
 
+from mapreduce.arguments import check_functions
 from mapreduce.engine.settings import PathName, Settings, resolve
-from mapreduce.engine.task import Bench, Stretch
-from mapreduce.errors import UsageError, check_functions, shorten
+from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.engine.tasks.task import InputSplit
+from mapreduce.errors import UsageError, shorten
 from mapreduce.jobs.counting import Counting
 from mapreduce.jobs.emitting import Emitting
 from mapreduce.jobs.result import Result, run_job
 from mapreduce.jobs.run import Input, sources_of
-from mapreduce.kernels.mapping import map_keys
+from mapreduce.kernels.calls.mapping import map_keys
 from mapreduce.shuffle.runs import Run
 
 
@@ -42,8 +44,8 @@ class KeyCount(Counting):
         check_functions(keys=keys)
         self.keys = keys
 
-    def map(self, bench: Bench, stretch: Stretch) -> list[Run]:
-        emitting = Emitting(self, bench)
-        for batch in bench.batches(stretch):
+    def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
+        emitting = Emitting(self, context)
+        for batch in context.batches(split):
             map_keys(batch, self.keys, emitting.emitter)
         return emitting.finish()

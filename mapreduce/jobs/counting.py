@@ -4,18 +4,20 @@ from collections import Counter
 from itertools import chain
 from typing import NamedTuple
 
-from mapreduce.engine.driver import Driver
-from mapreduce.engine.job import Job
-from mapreduce.engine.task import Bench, Output
-from mapreduce.errors import check_choice, check_whole
-from mapreduce.kernels.counts import Frequent, Ranker, Shortlist, Unwrapped
+from mapreduce.arguments import check_choice, check_integer
+from mapreduce.engine.job import JobOutput
+from mapreduce.engine.stage import Stage, Stages, joined
+from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.engine.tasks.task import Output
+from mapreduce.jobs.shuffling import ShuffleJob, merge_uncombined, shuffle
+from mapreduce.kernels.combine.counts import Frequent, Ranker, Shortlist, Unwrapped
 from mapreduce.kernels.records import Stream
-from mapreduce.shuffle.ranges import KeyRange, whole
+from mapreduce.resources.budget import Budget
+from mapreduce.shuffle.pieces import files_of
+from mapreduce.shuffle.ranges import KeyRange, all_keys
 from mapreduce.shuffle.runs import Run, RunWriter
 
 _RARE = 4  # most keys have a count up to this, and are put in order without a sort
-_REPORTED = 20
-_LONG_KEY = 4096  # twenty of the largest would not fit the budget, so from here on they go unnamed
 _MOST = 1 << 62
 
 
@@ -33,6 +35,10 @@ class Selection(NamedTuple):
     def size(self) -> int:
         return self.keys.size
 
+    @property
+    def files(self) -> set[str]:
+        return self.keys.files
+
 
 class _Candidates(NamedTuple):
     runs: list[Run]
@@ -45,81 +51,69 @@ class _Ranked(NamedTuple):
     rare: list[Output]  # for the counts 1, 2, ...
 
 
-class Counting(Job):
+class Counting(ShuffleJob):
     combiner = sum
 
     def __init__(self, top: int | None, min_count: int, order: str) -> None:
-        check_whole("top", 0 if top is None else top, 0)
-        check_whole("min_count", min_count, 0)
+        check_integer("top", 0 if top is None else top, 0)
+        check_integer("min_count", min_count, 0)
         check_choice("order", order, ("count", "key"))
         self.top = None if top is None else min(int(top), _MOST)
         self.floor, self.order = min(max(int(min_count) - 1, 0), _MOST), order
 
-    def drive(self, driver: Driver) -> list[Output]:
-        ranges = driver.shuffle(driver.map(self.map))
-        selections = [Selection(keys, self.floor) for keys in ranges]
+    def stages(self, budget: Budget) -> Stages[JobOutput]:
+        runs = yield from joined(Stage("map", self.map))
+        ranges = yield from shuffle(runs, budget, self.merge, self.group_of)
+        selections, stats = [Selection(keys, self.floor) for keys in ranges], {}
         if self.top is not None:
-            candidates = driver.run(self.shortlist, selections, "reduce")
-            driver.ledger.notes["distinct"] = sum(found.distinct for found in candidates)
-            driver.keep_only(run for found in candidates for run in found.runs)
+            candidates = yield from Stage("reduce", self.shortlist, selections).values()
+            stats["distinct"] = sum(found.distinct for found in candidates)
             selections = _select_top(candidates, self.top)
         if self.order == "key":
-            outputs = driver.run(self.list_by_key, selections, "reduce")
+            outputs = yield from Stage("reduce", self.list_by_key, selections).values()
         else:
-            outputs = self._order_by_count(driver, selections)
-        self._note_counts(driver)
-        return outputs
+            outputs = yield from self._order_by_count(selections, budget)
+        return JobOutput(outputs, stats)
 
-    def _order_by_count(self, driver: Driver, selections: list[Selection]) -> list[Output]:
-        ranked = driver.run(self.rank, selections, "reduce")
-        rare = [part.rare[count] for count in reversed(range(_RARE)) for part in ranked]
-        common = [run for part in ranked for run in part.common]
-        driver.held |= {piece.path for output in rare for piece in chain(*output)}
-        driver.keep_only(common)
-        common = driver.consolidate(common, self.merge_as_is)
-        ranges = driver.shuffle(common, group_of=bytes) if common else []
-        return driver.run(self.list_by_count, ranges, "sort") + rare
+    def _order_by_count(self, selections: list[Selection], budget: Budget) -> Stages[list[Output]]:
+        ranked = yield from Stage("reduce", self.rank, selections).values()
+        rare = [found.rare[count] for count in reversed(range(_RARE)) for found in ranked]
+        if not (common := [run for found in ranked for run in found.common]):
+            return rare
+        keeps = files_of(piece for output in rare for piece in chain(*output))
+        ranges = yield from shuffle(common, budget, merge_uncombined, bytes, keeps=keeps)
+        return (yield from Stage("sort", self.list_by_count, ranges, keeps).values()) + rare
 
-    def _note_counts(self, driver: Driver) -> None:
-        if driver.censuses:
-            tops, histograms = zip(*driver.censuses, strict=True)
-            top = sorted(chain(*tops), key=lambda pair: (-pair[1], pair[0]))[:_REPORTED]
-            shown = [
-                (self.show_key(key) if len(key) < _LONG_KEY else "(too long to show)", count)
-                for key, count in top
-            ]
-            driver.ledger.note_counts(shown, sum(histograms, Counter()))
-
-    def shortlist(self, bench: Bench, selection: Selection) -> _Candidates:
-        writer = RunWriter(bench.new_file(), bench.budget.block)
+    def shortlist(self, context: TaskContext, selection: Selection) -> _Candidates:
+        writer = RunWriter(context.new_file(), context.budget.block)
         shortlist = Shortlist(writer.sink, self.top or 1)
-        distinct = self._totals(bench, selection, is_first=True).into(shortlist)
+        distinct = self._totals(context, selection, is_first=True).into(shortlist)
         return _Candidates(writer.finish(), shortlist.best, distinct)
 
-    def list_by_key(self, bench: Bench, selection: Selection) -> Output:
-        return _listed(bench, self._totals(bench, selection, is_first=self.top is None))
+    def list_by_key(self, context: TaskContext, selection: Selection) -> Output:
+        return _listed(context, self._totals(context, selection, is_first=self.top is None))
 
-    def rank(self, bench: Bench, selection: Selection) -> _Ranked:
-        rare = [bench.output() for _ in range(_RARE)]
-        common = bench.spiller(bench.budget.half_collector)
-        ranker = Ranker([output.part for output in rare], common.sink)
-        self._totals(bench, selection, is_first=self.top is None).into(ranker)
+    def rank(self, context: TaskContext, selection: Selection) -> _Ranked:
+        rare = [context.output() for _ in range(_RARE)]
+        common = context.spiller(context.budget.half_collector)
+        ranker = Ranker([output.writer for output in rare], common.sink)
+        self._totals(context, selection, is_first=self.top is None).into(ranker)
         return _Ranked(common.finish(), [output.finish() for output in rare])
 
-    def list_by_count(self, bench: Bench, keys: KeyRange) -> Output:
-        return _listed(bench, Unwrapped(bench.merge(keys)))
+    def list_by_count(self, context: TaskContext, keys: KeyRange) -> Output:
+        return _listed(context, Unwrapped(context.merge(keys)))
 
-    def _totals(self, bench: Bench, selection: Selection, is_first: bool) -> Stream:
-        totals = bench.merge(selection.keys)
+    def _totals(self, context: TaskContext, selection: Selection, is_first: bool) -> Stream:
+        totals = context.merge(selection.keys)
         if is_first:  # else they come from a shortlist, added up already
-            totals = self.combined(bench, bench.weighed(totals, False))
-            totals = bench.polled(totals, _REPORTED, _LONG_KEY)
+            totals = self.combined(context, context.report.watch_groups(totals))
+            totals = context.report.watch_counts(totals)
         return Frequent(totals, selection.floor, selection.ties) if selection.floor else totals
 
 
-def _listed(bench: Bench, counts: Stream) -> Output:
-    output = bench.output()
-    counts.into(output.part)
+def _listed(context: TaskContext, counts: Stream) -> Output:
+    output = context.output()
+    counts.into(output.writer)
     return output.finish()
 
 
@@ -136,6 +130,8 @@ def _select_top(candidates: list[_Candidates], top: int) -> list[Selection]:
         ties -= best[count]
     selections = []
     for found in candidates:
-        selections.append(Selection(whole(found.runs), floor, min(found.best.get(floor, 0), ties)))
+        selections.append(
+            Selection(all_keys(found.runs), floor, min(found.best.get(floor, 0), ties))
+        )
         ties -= selections[-1].ties
     return selections

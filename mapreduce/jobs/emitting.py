@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from mapreduce.engine.job import Job
-from mapreduce.engine.task import Bench
-from mapreduce.kernels.emit import Emitter
+from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.jobs.shuffling import ShuffleJob
+from mapreduce.kernels.calls.emit import Emitter
 from mapreduce.shuffle.runs import Run
 
 SortKey = Callable[[Any], Any]
@@ -16,14 +16,18 @@ class Emitting:
     """An emitter of Python keys and values, with the job's combiner and a collector behind it."""
 
     def __init__(
-        self, job: Job, bench: Bench, sort_key: SortKey | None = None, share: float = 1
+        self,
+        job: ShuffleJob,
+        context: TaskContext,
+        sort_key: SortKey | None = None,
+        share: float = 1,
     ) -> None:
-        budget = bench.budget._replace(working=int(bench.budget.working * share))
+        budget = context.budget._replace(working=int(context.budget.working * share))
         has_table = sort_key is not None or job.combiner in (sum, min, max)
         memory = budget.half_collector if has_table else budget.collector
-        self._spiller = bench.spiller(memory, partial(job.combined, bench))
+        self._spiller = context.spiller(memory, partial(job.combined, context))
         self.emitter = Emitter(
-            budget.table, self._spiller.sink, bench.codec, bench.draws, job.combiner, sort_key
+            budget.table, self._spiller.sink, context.codec, context.draws, job.combiner, sort_key
         )
 
     def finish(self) -> list[Run]:

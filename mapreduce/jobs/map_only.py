@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from mapreduce.engine.driver import Driver
-from mapreduce.engine.job import Job
-from mapreduce.engine.task import Bench, Output, Stretch
-from mapreduce.kernels.mapping import map_records
+from mapreduce.engine.job import Job, JobOutput
+from mapreduce.engine.stage import Stage, Stages
+from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.engine.tasks.task import InputSplit, Output
+from mapreduce.kernels.calls.mapping import map_records
+from mapreduce.resources.budget import Budget
 
 Mapper = Callable[[Any], Iterable[Any] | None]
 
@@ -15,11 +17,11 @@ class MapOnly(Job):
     def __init__(self, mappers: list[Mapper | None]) -> None:
         self.mappers = mappers
 
-    def drive(self, driver: Driver) -> list[Output]:
-        return driver.map(self.map)
+    def stages(self, budget: Budget) -> Stages[JobOutput]:
+        return JobOutput((yield from Stage("map", self.map).values()))
 
-    def map(self, bench: Bench, stretch: Stretch) -> list[Output]:
-        output = bench.output()
-        for batch in bench.batches(stretch):
-            map_records(batch, self.mappers[stretch.input], output.part, bench.draws)
-        return [output.finish()]
+    def map(self, context: TaskContext, split: InputSplit) -> Output:
+        output = context.output()
+        for batch in context.batches(split):
+            map_records(batch, self.mappers[split.input], output.writer, context.draws)
+        return output.finish()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self, Unpack
 
+from mapreduce import report
 from mapreduce.engine.execute import Outcome, execute
 from mapreduce.engine.job import Job
 from mapreduce.engine.settings import Options, PathName, Settings, resolve
@@ -14,6 +15,7 @@ from mapreduce.inputs.plans import Plan, StoredPlan
 from mapreduce.inputs.sources import Source
 from mapreduce.jobs.map_only import MapOnly
 from mapreduce.shuffle.pieces import chunks_of
+from mapreduce.workers.shipping.codec import codec_for
 from mapreduce.workers.shipping.tokens import TokenTable
 
 _SHOWN = 10
@@ -22,16 +24,16 @@ _INHERITED = ("workers", "memory", "scratch", "cluster", "progress")  # by `save
 
 def run_job(job: Job, sources: Sequence[Source[Any]], options: Options) -> Result:
     try:
-        return Result(execute(job, sources, options), options)
+        return Result(execute(job, sources, options, report.renderer(options)), options)
     except Error as error:
         # The message says it all, and the engine's frames would bury it.
         raise error.with_traceback(None) from error.__cause__
 
 
 def records_of(outcome: Outcome) -> Iterator[Any]:
-    form = outcome.forms.kept(TokenTable(may_grow=False).codec())
+    record_format = outcome.formats.kept(codec_for(TokenTable(may_grow=False)))
     for chunk in chunks_of(outcome.pieces):
-        yield from form.read(chunk)
+        yield from record_format.read(chunk)
 
 
 class Result(Source[Any]):
@@ -60,7 +62,7 @@ class Result(Source[Any]):
         """Write the records as `output=path` would have."""
         options = resolve(self._settings | settings, path)._replace(keeps_records=False)
         job = MapOnly([None])
-        job.forms = self._open().forms
+        job.formats = self._open().formats
         run_job(job, [self], options)
 
     def close(self) -> None:
@@ -94,7 +96,7 @@ class Result(Source[Any]):
         return self._outcome
 
     def _plan(self, takes_text: bool) -> Plan:
-        return StoredPlan(self._open().pieces, self._outcome.forms.kept)
+        return StoredPlan(self._open().pieces, self._outcome.formats.kept)
 
     def _definitions(self) -> Iterable[object]:
         return self._outcome.definitions

@@ -3,17 +3,20 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Unpack
 
+from mapreduce.arguments import check_functions, check_plain_functions
 from mapreduce.engine.job import Job
 from mapreduce.engine.settings import PathName, Settings, resolve
-from mapreduce.engine.task import Bench, Output, Stretch
-from mapreduce.engine.trial import Unchecked
-from mapreduce.errors import UsageError, check_functions, check_plain_functions, shorten
+from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.engine.tasks.task import InputSplit, Output
+from mapreduce.errors import UsageError, shorten
 from mapreduce.inputs.sources import Paths, Source, as_source
+from mapreduce.jobs.combiners.trial import Unchecked
 from mapreduce.jobs.emitting import Emitting, SortKey
 from mapreduce.jobs.map_only import MapOnly, Mapper
 from mapreduce.jobs.result import Result, run_job
-from mapreduce.kernels.groups import Groups, reduce_groups
-from mapreduce.kernels.mapping import map_pairs
+from mapreduce.jobs.shuffling import ShuffleJob
+from mapreduce.kernels.calls.groups import Groups, reduce_groups
+from mapreduce.kernels.calls.mapping import map_pairs
 from mapreduce.shuffle.ranges import KeyRange
 from mapreduce.shuffle.runs import Run
 
@@ -95,7 +98,7 @@ def sources_of(source: object) -> list[Source[Any]]:
     return [as_source(source)]
 
 
-class MapReduce(Job):
+class MapReduce(ShuffleJob):
     def __init__(
         self,
         mappers: list[Mapper | None],
@@ -106,18 +109,20 @@ class MapReduce(Job):
         self.mappers, self.reducer = mappers, reducer
         self.combiner, self.sort_key = combiner, sort_key
 
-    def map(self, bench: Bench, stretch: Stretch) -> list[Run]:
-        emitting = Emitting(self, bench, self.sort_key)
-        for batch in bench.batches(stretch):
-            map_pairs(batch, self.mappers[stretch.input], emitting.emitter)
+    def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
+        emitting = Emitting(self, context, self.sort_key)
+        for batch in context.batches(split):
+            map_pairs(batch, self.mappers[split.input], emitting.emitter)
         return emitting.finish()
 
-    def reduce(self, bench: Bench, keys: KeyRange) -> Output:
+    def reduce(self, context: TaskContext, keys: KeyRange) -> Output:
         is_sorted = self.sort_key is not None
-        records = self.combined(bench, bench.weighed(bench.merge(keys), is_sorted), is_last=True)
-        output = bench.output()
-        groups = Groups(records, bench.codec, is_sorted)
-        reduce_groups(groups, self.reducer, output.part, bench.draws)
+        records = self.combined(
+            context, context.report.watch_groups(context.merge(keys), is_sorted), is_last=True
+        )
+        output = context.output()
+        groups = Groups(records, context.codec, is_sorted)
+        reduce_groups(groups, self.reducer, output.writer, context.draws)
         return output.finish()
 
 

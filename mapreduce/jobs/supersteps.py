@@ -4,28 +4,25 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol, Unpack
 
-from mapreduce import context
-from mapreduce.blame import blame
-from mapreduce.engine.driver import Driver
-from mapreduce.engine.job import Job
+from mapreduce.arguments import check_functions, check_integer, check_plain_functions
+from mapreduce.callbacks import task_state
+from mapreduce.callbacks.user_errors import raise_at
+from mapreduce.engine.job import JobOutput
 from mapreduce.engine.settings import PathName, Settings, resolve
-from mapreduce.engine.task import Bench, Output, Stretch
-from mapreduce.errors import (
-    RecordError,
-    UsageError,
-    check_functions,
-    check_plain_functions,
-    check_whole,
-    shorten,
-)
+from mapreduce.engine.stage import Stage, Stages, joined
+from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.engine.tasks.task import InputSplit, Output
+from mapreduce.errors import RecordError, UsageError, shorten
 from mapreduce.inputs.sources import Source
 from mapreduce.jobs.emitting import Emitting
 from mapreduce.jobs.result import Result, run_job
 from mapreduce.jobs.run import check_combiner
-from mapreduce.kernels.groups import Groups, reduce_groups
-from mapreduce.kernels.mapping import map_pairs
-from mapreduce.kernels.vertices import Finder, Superstep, load_vertices
-from mapreduce.shuffle.ranges import KeyRange, whole
+from mapreduce.jobs.shuffling import ShuffleJob, consolidate, merge_uncombined, shuffle
+from mapreduce.kernels.calls.groups import Groups, reduce_groups
+from mapreduce.kernels.calls.mapping import map_pairs
+from mapreduce.kernels.calls.vertices import Finder, Superstep, load_vertices
+from mapreduce.resources.budget import Budget
+from mapreduce.shuffle.ranges import KeyRange, all_keys, choose_ranges
 from mapreduce.shuffle.runs import Run, RunWriter
 from mapreduce.shuffle.seeking import Seeker
 
@@ -83,7 +80,7 @@ def supersteps(
     check_functions(compute=compute)
     check_plain_functions(until=until)
     check_combiner(combiner)
-    check_whole("max_steps", 0 if max_steps is None else max_steps, 0)
+    check_integer("max_steps", 0 if max_steps is None else max_steps, 0)
     job = Supersteps(
         compute, combiner, () if default is _NO_DEFAULT else (default,), max_steps, until
     )
@@ -109,15 +106,21 @@ class Shard(NamedTuple):
 
     @property
     def vertices(self) -> KeyRange:
-        return whole(self.states + self.sleepers)._replace(low=self.mail.low, high=self.mail.high)
+        return all_keys(self.states + self.sleepers)._replace(
+            low=self.mail.low, high=self.mail.high
+        )
 
     @property
     def is_quiet(self) -> bool:
-        return _QUIET * (whole(self.states).size + self.mail.size) < whole(self.sleepers).size
+        return _QUIET * (all_keys(self.states).size + self.mail.size) < all_keys(self.sleepers).size
 
     @property
     def size(self) -> int:
         return self.vertices.size + self.mail.size
+
+    @property
+    def files(self) -> set[str]:
+        return {run.path for run in self.states + self.sleepers + self.edges} | self.mail.files
 
 
 class _Round(NamedTuple):
@@ -137,7 +140,7 @@ class _Barrier(NamedTuple):
     is_halted: bool = False
 
 
-class Supersteps(Job):
+class Supersteps(ShuffleJob):
     name = "supersteps"
 
     def __init__(
@@ -154,57 +157,69 @@ class Supersteps(Job):
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"until": None}  # only the driver calls it
 
-    def drive(self, driver: Driver) -> list[Output]:
-        barrier = _Barrier(self._load_graph(driver))
+    def stages(self, budget: Budget) -> Stages[JobOutput]:
+        barrier = _Barrier((yield from self._load_graph(budget)))
         while not (reason := self._reason_to_stop(barrier)):
-            barrier = self._run_superstep(driver, barrier)
-        driver.ledger.notes.update(supersteps=barrier.steps, stopped_by=reason)
-        return driver.run(self.list_values, barrier.shards, "reduce")
+            barrier = yield from self._run_superstep(barrier, budget)
+        outputs = yield from Stage("reduce", self.list_values, barrier.shards).values()
+        return JobOutput(outputs, {"supersteps": barrier.steps, "stopped_by": reason})
 
-    def _load_graph(self, driver: Driver) -> list[Shard]:
-        runs = driver.consolidate(driver.map(self.map), self.merge_as_is)
+    def _load_graph(self, budget: Budget) -> Stages[list[Shard]]:
+        runs = yield from joined(Stage("map", self.map))
         # Few ranges, since each task's messages are combined apart from the others'.
-        waves = whole(runs).size // (driver.budget.workers * driver.budget.task) + 1
-        return driver.run(self.load, driver.shuffle(runs, waves * driver.budget.workers))
+        count = (all_keys(runs).size // (budget.workers * budget.task) + 1) * budget.workers
+        ranges = yield from shuffle(runs, budget, merge_uncombined, self.group_of, count)
+        return (yield from Stage("load", self.load, ranges).values())
 
     def _reason_to_stop(self, barrier: _Barrier) -> str | None:
         if barrier.is_halted:
             return "halted"
         try:
             # Superstep 0 has had no mail, so its totals say nothing about convergence.
-            with context.aside():
+            with task_state.aside():
                 if barrier.steps > 1 and self.until and self.until(barrier.shards[0].totals):
                     return "until"
         except Exception as error:
-            blame(error, f"until, after superstep {barrier.steps - 1}")
+            raise_at(error, f"until, after superstep {barrier.steps - 1}")
         return "max_steps" if barrier.steps == self.max_steps else None
 
-    def _run_superstep(self, driver: Driver, last: _Barrier) -> _Barrier:
-        driver.held = _paths(last.shards)
-        driver.keep_only(last.shards[0].mail.runs)
+    def _run_superstep(self, last: _Barrier, budget: Budget) -> Stages[_Barrier]:
         phase = f"superstep {last.steps}" + (f", {last.active:,} active" if last.steps else "")
-        rounds = driver.run(self.step, last.shards, phase)
-        shards = _deliver(driver, last.shards, rounds)
+        rounds, totals, _ = yield from Stage(phase, self.step, last.shards).run()
+        shards = [
+            Shard(
+                _without_runs(shard.mail),
+                done.states,
+                done.sleepers,
+                shard.edges,
+                last.steps + 1,
+                totals,
+            )
+            for shard, done in zip(last.shards, rounds, strict=True)
+        ]
+        keeps = set[str]().union(*(shard.files for shard in shards))
+        sent = [run for done in rounds for run in done.mail]
+        mail = all_keys((yield from consolidate(sent, budget, self.merge, keeps)))
+        shards = _with_mail(list(_split_grown(shards, budget, self.group_of)), mail)
         is_halted = not any(done.awake or done.mail for done in rounds)
         return _Barrier(shards, last.steps + 1, sum(done.computed for done in rounds), is_halted)
 
-    def map(self, bench: Bench, stretch: Stretch) -> list[Run]:
-        emitting = Emitting(Job(), bench)  # the combiner is for messages
-        for batch in bench.batches(stretch):
+    def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
+        emitting = Emitting(ShuffleJob(), context)  # the combiner is for messages
+        for batch in context.batches(split):
             map_pairs(batch, _keyed, emitting.emitter)
         return emitting.finish()
 
-    def load(self, bench: Bench, keys: KeyRange) -> Shard:
-        states, edges = _new_run(bench), _new_run(bench)
-        vertices = Groups(bench.weighed(bench.merge(keys), False), bench.codec, False)
+    def load(self, context: TaskContext, keys: KeyRange) -> Shard:
+        states, edges = _new_run(context), _new_run(context)
+        vertices = Groups(context.report.watch_groups(context.merge(keys)), context.codec, False)
         load_vertices(vertices, states.sink, edges.sink)
-        no_mail = keys._replace(runs=[], size=0)
-        return Shard(no_mail, states.finish(), [], edges.finish(), 0, Counter())
+        return Shard(_without_runs(keys), states.finish(), [], edges.finish(), 0, Counter())
 
-    def step(self, bench: Bench, shard: Shard) -> _Round:
-        emitting = Emitting(self, bench, share=0.4)  # beside three merges
+    def step(self, context: TaskContext, shard: Shard) -> _Round:
+        emitting = Emitting(self, context, share=0.4)  # beside three merges
         mail = Groups(
-            self.combined(bench, bench.merge(shard.mail), is_last=True), bench.codec, False
+            self.combined(context, context.merge(shard.mail), is_last=True), context.codec, False
         )
         superstep = Superstep(
             self.compute,
@@ -212,39 +227,41 @@ class Supersteps(Job):
             shard.superstep,
             shard.totals,
             emitting.emitter,
-            largest_state=bench.budget.record + bench.budget.block,
+            largest_state=context.budget.record + context.budget.block,
         )
-        states, sleepers = _sweep(bench, shard, superstep, mail)
+        states, sleepers = _sweep(context, shard, superstep, mail)
         return _Round(states, sleepers, emitting.finish(), superstep.computed, superstep.awake)
 
-    def list_values(self, bench: Bench, shard: Shard) -> Output:
-        output = bench.output()
-        reduce_groups(_grouped(bench, shard.vertices), None, output.part, bench.draws)
+    def list_values(self, context: TaskContext, shard: Shard) -> Output:
+        output = context.output()
+        reduce_groups(_grouped(context, shard.vertices), None, output.writer, context.draws)
         return output.finish()
 
 
 def _sweep(
-    bench: Bench, shard: Shard, superstep: Superstep, mail: Groups
+    context: TaskContext, shard: Shard, superstep: Superstep, mail: Groups
 ) -> tuple[list[Run], list[Run]]:
     """Run `superstep` over the shard, and return its new states and sleepers."""
-    states = _new_run(bench)
-    span = (_QUIET_SPAN if shard.is_quiet else _BUSY_SPAN) * bench.budget.block
+    states = _new_run(context)
+    span = (_QUIET_SPAN if shard.is_quiet else _BUSY_SPAN) * context.budget.block
     edges = _finder(shard.edges, span)
     if shard.is_quiet:
-        recent, sleepers = _grouped(bench, whole(shard.states)), _finder(shard.sleepers, span)
+        recent, sleepers = _grouped(context, all_keys(shard.states)), _finder(shard.sleepers, span)
         superstep.run(recent, sleepers, edges, mail, states.sink, states.sink)
         return states.finish(), shard.sleepers
-    halted = _new_run(bench)
-    superstep.run(_grouped(bench, shard.vertices), Finder(), edges, mail, states.sink, halted.sink)
+    halted = _new_run(context)
+    superstep.run(
+        _grouped(context, shard.vertices), Finder(), edges, mail, states.sink, halted.sink
+    )
     return states.finish(), halted.finish()
 
 
-def _new_run(bench: Bench) -> RunWriter:
-    return RunWriter(bench.new_file(), bench.budget.block)
+def _new_run(context: TaskContext) -> RunWriter:
+    return RunWriter(context.new_file(), context.budget.block)
 
 
-def _grouped(bench: Bench, keys: KeyRange) -> Groups:
-    return Groups(bench.merge(keys), bench.codec, False)
+def _grouped(context: TaskContext, keys: KeyRange) -> Groups:
+    return Groups(context.merge(keys), context.codec, False)
 
 
 def _finder(runs: list[Run], span: int) -> Finder:
@@ -252,35 +269,27 @@ def _finder(runs: list[Run], span: int) -> Finder:
     return Finder(*(Seeker(run, span) for run in runs))
 
 
-def _paths(shards: list[Shard]) -> set[str]:
-    return {run.path for shard in shards for run in shard.states + shard.sleepers + shard.edges}
+def _without_runs(keys: KeyRange) -> KeyRange:
+    return keys._replace(runs=[], size=0)
 
 
-def _deliver(driver: Driver, last: list[Shard], rounds: list[_Round]) -> list[Shard]:
-    """Return the shards for the next superstep, with their new states and mail."""
-    number, totals = last[0].superstep + 1, driver.counters
-    shards = [
-        Shard(shard.mail, done.states, done.sleepers, shard.edges, number, totals)
-        for shard, done in zip(last, rounds, strict=True)
-    ]
-    driver.held = _paths(shards)
-    mail = whole(driver.consolidate([run for done in rounds for run in done.mail]))
-    shards = list(_split_grown(driver, shards))
+def _with_mail(shards: list[Shard], mail: KeyRange) -> list[Shard]:
     share = mail.size // len(shards)
     return [s._replace(mail=s.mail._replace(runs=mail.runs, size=share)) for s in shards]
 
 
-def _split_grown(driver: Driver, shards: list[Shard]) -> Iterator[Shard]:
+def _split_grown(
+    shards: list[Shard], budget: Budget, group_of: Callable[[bytes], bytes]
+) -> Iterator[Shard]:
     """Cut the shards that have outgrown one worker's share, so that a graph may grow from seeds."""
-    budget = driver.budget
-    total = sum(shard.vertices.size + whole(shard.edges).size for shard in shards)
+    total = sum(shard.vertices.size + all_keys(shard.edges).size for shard in shards)
     fair = min(max(total // budget.workers, budget.piece), budget.task)
     for shard in shards:
         if (count := round(shard.vertices.size / fair)) < 2:
             yield shard
             continue
         runs = shard.states + shard.sleepers  # the parts' next round is busy, and divides them
-        for keys in driver.shuffle(runs, count):
+        for keys in choose_ranges(runs, count, group_of):
             bounds = keys._replace(
                 low=keys.low or shard.mail.low, high=keys.high or shard.mail.high
             )

@@ -8,15 +8,15 @@ tokeniser each see to that. The chunks of a result have none, so values are read
 import os
 from importlib.machinery import EXTENSION_SUFFIXES
 
-from mapreduce import stamp
+from mapreduce import build_stamp
 from mapreduce.errors import Error
 
 
 def _is_built(folder: str) -> bool:
-    if not {stamp.NAME, "memory" + EXTENSION_SUFFIXES[0]}.issubset(os.listdir(folder)):
+    if not {build_stamp.NAME, "memory" + EXTENSION_SUFFIXES[0]}.issubset(os.listdir(folder)):
         return False
-    with open(os.path.join(folder, stamp.NAME), encoding="ascii") as built_from:
-        return built_from.read() == stamp.fingerprint(folder)
+    with open(os.path.join(folder, build_stamp.NAME), encoding="ascii") as built_from:
+        return built_from.read() == build_stamp.fingerprint(folder)
 
 
 if not _is_built(os.path.dirname(__file__)):

@@ -1,5 +1,5 @@
 cimport cython
-from mapreduce.kernels.machine cimport *
+from mapreduce.kernels.c_types cimport *
 
 cdef Ptr start_of(object view) except? NULL
 

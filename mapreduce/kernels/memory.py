@@ -16,7 +16,7 @@ from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.libc.errno import errno
 from cython.cimports.libc.stdlib import free, realloc
 from cython.cimports.libc.string import memcpy
-from cython.cimports.mapreduce.kernels.machine import (
+from cython.cimports.mapreduce.kernels.c_types import (
     PADDING,
     Done,
     Ptr,

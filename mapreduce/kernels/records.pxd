@@ -1,4 +1,4 @@
-from mapreduce.kernels.machine cimport *
+from mapreduce.kernels.c_types cimport *
 
 ctypedef struct Record:
     u64 prefix  # prefix_of(key); streams set it, and sinks do not need it

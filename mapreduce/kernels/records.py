@@ -10,7 +10,7 @@ import cython
 from cython import address, cast, cfunc, inline
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.mapreduce.kernels.machine import (
+from cython.cimports.mapreduce.kernels.c_types import (
     PADDING,
     Done,
     Ptr,

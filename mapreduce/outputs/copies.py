@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from mapreduce.shuffle.pieces import Piece, chunks_of, size_of
+from mapreduce.shuffle.pieces import Piece, chunks_of, files_of, size_of
 from mapreduce.storage import LOCAL, store_of
 from mapreduce.storage.store import Bytes, Writer, is_url
 
@@ -22,6 +22,10 @@ class Copy(NamedTuple):
     @property
     def size(self) -> int:
         return size_of(self.pieces)
+
+    @property
+    def files(self) -> set[str]:
+        return files_of(self.pieces)
 
     def run(self) -> None:
         """Write the pieces. A retry writes the same bytes to the same place."""

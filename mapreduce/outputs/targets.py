@@ -9,7 +9,7 @@ from itertools import accumulate, chain
 from mapreduce.errors import Error, printable, warn
 from mapreduce.outputs.copies import Copy, RunCopies, write_all
 from mapreduce.shuffle.pieces import Piece, chunks_of, size_of
-from mapreduce.storage import LOCAL, claims
+from mapreduce.storage import LOCAL, locked_dirs
 from mapreduce.storage.compression import compression_of
 from mapreduce.storage.local import attempting, reason_of
 from mapreduce.storage.store import Bytes
@@ -20,7 +20,7 @@ SUCCESS = "_SUCCESS"
 class Target:
     """Call `write` or `write_chunks`, then `publish`, and in any case `close`."""
 
-    claim: claims.Claim | None = None  # holds the draft
+    locked_dir: locked_dirs.LockedDir | None = None  # holds the draft
     has_parts = False
 
     def __init__(self, name: str) -> None:
@@ -37,8 +37,8 @@ class Target:
         """Commit the draft."""
 
     def close(self) -> None:
-        if self.claim is not None:
-            self.claim.release()
+        if self.locked_dir is not None:
+            self.locked_dir.release()
 
 
 class ThroughTarget(Target):
@@ -66,8 +66,8 @@ class FileTarget(Target):
         self._path = os.path.realpath(name)
         if os.path.exists(self._path) and not os.access(self._path, os.W_OK):
             raise Error(f"cannot write {name}: Permission denied")
-        self.claim = _claim(os.path.dirname(self._path), name)
-        self._draft = f"{self.claim.path}/{os.path.basename(self._path)}"
+        self.locked_dir = _lock_dir(os.path.dirname(self._path), name)
+        self._draft = f"{self.locked_dir.path}/{os.path.basename(self._path)}"
         try:
             LOCAL.write_at(self._draft, 0, name).abandon()  # tries out the name
         except BaseException:
@@ -98,11 +98,13 @@ class FolderTarget(Target):
         self._path = os.path.realpath(name)
         self._exists = os.path.lexists(self._path)
         self._check_empty()
-        self.claim = _claim(self._path if self._exists else os.path.dirname(self._path), name)
-        self.draft = f"{self.claim.path}/parts"
+        self.locked_dir = _lock_dir(
+            self._path if self._exists else os.path.dirname(self._path), name
+        )
+        self.draft = f"{self.locked_dir.path}/parts"
 
     def _check_empty(self) -> None:
-        if self._exists and not all(map(claims.is_claim, LOCAL.names(self._path))):
+        if self._exists and not all(map(locked_dirs.is_locked_dir, LOCAL.names(self._path))):
             raise Error(f"the output folder {self.name} is not empty; remove it, or name another")
 
     def write(self, parts: list[list[Piece]], run_copies: RunCopies | None) -> None:
@@ -119,7 +121,7 @@ class FolderTarget(Target):
         with ExitStack() as undo:
             for name in sorted(LOCAL.names(self.draft), key=lambda name: name == SUCCESS):
                 LOCAL.publish(f"{self.draft}/{name}", f"{self._path}/{name}")
-                undo.callback(claims.discard, f"{self._path}/{name}")
+                undo.callback(locked_dirs.discard, f"{self._path}/{name}")
             undo.pop_all()
         _sync_after_commit(self._path)
 
@@ -141,9 +143,9 @@ def write_parts(
             copy.run()
 
 
-def _claim(folder: str, name: str) -> claims.Claim:
+def _lock_dir(folder: str, name: str) -> locked_dirs.LockedDir:
     try:
-        return claims.Claim(folder)
+        return locked_dirs.LockedDir(folder)
     except Error as error:
         raise Error(f"cannot write {name} in {folder}: {reason_of(error)}") from error
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from mapreduce.resources.sizes import MIB
 from mapreduce.shuffle.blocks import BlockFile, read_blocks
-from mapreduce.sizes import MIB
 from mapreduce.storage.store import Bytes
 
 
@@ -45,6 +45,10 @@ def chunks_of(pieces: Iterable[Piece]) -> Iterator[memoryview]:
 
 def size_of(pieces: Iterable[Piece]) -> int:
     return sum(piece.size for piece in pieces)
+
+
+def files_of(pieces: Iterable[Piece]) -> set[str]:
+    return {piece.path for piece in pieces}
 
 
 def batched(pieces: Iterable[Piece], size: int) -> list[list[Piece]]:

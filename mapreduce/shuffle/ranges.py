@@ -5,10 +5,10 @@ from itertools import pairwise
 from typing import NamedTuple
 lazy from concurrent.futures import ThreadPoolExecutor
 
-from mapreduce.budget import Budget
-from mapreduce.kernels.blocks import BlockReader
-from mapreduce.kernels.merge import Merger
 from mapreduce.kernels.records import Stream
+from mapreduce.kernels.shuffle.blocks import BlockReader
+from mapreduce.kernels.shuffle.merge import Merger
+from mapreduce.resources.budget import Budget
 from mapreduce.shuffle.runs import Index, Run
 from mapreduce.storage.store import is_url
 
@@ -29,6 +29,10 @@ class KeyRange(NamedTuple):
     def __str__(self) -> str:
         return "a range of keys"
 
+    @property
+    def files(self) -> set[str]:
+        return {run.path for run in self.runs}
+
     def merge(self, budget: Budget, advance: Callable[[int], None]) -> Stream:
         """Return the records in key order, equal keys in the order of their runs."""
         blocks = _memory(budget) // (2 * max(len(self.runs), 1) * budget.block)
@@ -42,7 +46,7 @@ class KeyRange(NamedTuple):
         return readers[0] if len(readers) == 1 else Merger(readers)
 
 
-def whole(runs: Sequence[Run]) -> KeyRange:
+def all_keys(runs: Sequence[Run]) -> KeyRange:
     return KeyRange(runs, sum(run.size for run in runs))
 
 
@@ -60,16 +64,16 @@ def merge_groups(runs: Sequence[Run], budget: Budget, least: int = 1) -> list[Ke
             held = 0
         groups[-1].append(run)
         held += needs
-    return [whole(group) for group in groups]
+    return [all_keys(group) for group in groups]
 
 
 def choose_ranges(
     runs: Sequence[Run], count: int, group_of: Callable[[bytes], bytes]
 ) -> list[KeyRange]:
     """Cut the keys into about `count` ranges of equal size. `group_of` keeps groups whole."""
-    total = whole(runs).size
+    total = all_keys(runs).size
     if count == 1 or not runs:
-        return [whole(runs)]
+        return [all_keys(runs)]
     cuts = [(b"", 0.0)]  # each bound, and the size of all below it
     below = 0.0
     for key, weight in _sample(runs, total / (count * _SAMPLES_PER_RANGE), group_of):

@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mapreduce.kernels.blocks import BlockWriter
 from mapreduce.kernels.records import Stream
+from mapreduce.kernels.shuffle.blocks import BlockWriter
 from mapreduce.shuffle.blocks import BlockFile, read_blocks
 
 _MOST_ENTRIES = 4096  # a longer index drops every other entry, so its memory is bounded

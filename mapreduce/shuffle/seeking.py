@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 
-from mapreduce.kernels.blocks import BOUND_BYTES, BlockReader
 from mapreduce.kernels.records import Stream
+from mapreduce.kernels.shuffle.blocks import BOUND_BYTES, BlockReader
 from mapreduce.shuffle.blocks import read_blocks
 from mapreduce.shuffle.runs import Run
 

@@ -7,7 +7,7 @@ lazy from compression import bz2, lzma, zstd
 
 lazy from isal import igzip, igzip_lib
 
-from mapreduce.sizes import MIB
+from mapreduce.resources.sizes import MIB
 from mapreduce.storage.store import Bytes
 
 MAGIC_BYTES = 15

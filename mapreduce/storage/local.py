@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from mapreduce.errors import Error, Explaining, OutputClosed
 from mapreduce.kernels.memory import Mapping
-from mapreduce.sizes import KIB
+from mapreduce.resources.sizes import KIB
 from mapreduce.storage import finding
 from mapreduce.storage.store import Bytes, InputFile, input_changed
 

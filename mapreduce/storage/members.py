@@ -10,7 +10,7 @@ lazy import zipfile
 
 from mapreduce import storage
 from mapreduce.errors import Error, Explaining
-from mapreduce.sizes import KIB, MIB
+from mapreduce.resources.sizes import KIB, MIB
 from mapreduce.storage.local import attempting
 from mapreduce.storage.store import Bytes, InputFile
 

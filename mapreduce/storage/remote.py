@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from mapreduce.errors import Error
-from mapreduce.sizes import MIB
+from mapreduce.resources.sizes import MIB
 from mapreduce.storage.store import InputFile, input_changed, is_hidden, shown
 from mapreduce.storage.uploads import RemoteWriter
 from mapreduce.storage.urls import HTTP, WILDCARD, is_object_store, reaching, retrying

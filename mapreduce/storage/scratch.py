@@ -6,16 +6,18 @@ import weakref
 from collections.abc import Collection
 from contextlib import suppress
 
-from mapreduce import machine
 from mapreduce.errors import Error
-from mapreduce.storage import LOCAL, claims, store_of
+from mapreduce.resources import machine
+from mapreduce.storage import LOCAL, locked_dirs, store_of
 from mapreduce.storage.local import reason_of
 from mapreduce.storage.store import is_url, new_name
 lazy from mapreduce.storage import remote, uploads
 lazy from mapreduce.storage.remote import RemoteStore
 
 # The jobs of one process share a claim, so that many live results do not need many descriptors.
-_claims: weakref.WeakValueDictionary[tuple[int, str], claims.Claim] = weakref.WeakValueDictionary()
+_locked_dirs: weakref.WeakValueDictionary[tuple[int, str], locked_dirs.LockedDir] = (
+    weakref.WeakValueDictionary()
+)
 
 
 class Scratch:
@@ -29,18 +31,18 @@ class Scratch:
             remote.before_exit(self.close)
             return
         # Only `close` may hold the claim: a local would live on in an exception's traceback.
-        self._own_within(_claim_in(os.path.abspath(os.path.expanduser(place))))
+        self._own_within(_locked_dir_in(os.path.abspath(os.path.expanduser(place))))
         try:
             LOCAL.make_folder(self.path, 0o700)
         except BaseException:
             self.close()
             raise
 
-    def _own_within(self, claim: claims.Claim) -> None:
-        self._own(f"{claim.path}/{new_name()}", claim)
+    def _own_within(self, locked_dir: locked_dirs.LockedDir) -> None:
+        self._own(f"{locked_dir.path}/{new_name()}", locked_dir)
 
-    def _own(self, path: str, claim: claims.Claim | None) -> None:
-        self.path, self.close = path, weakref.finalize(self, _remove, path, os.getpid(), claim)
+    def _own(self, path: str, locked_dir: locked_dirs.LockedDir | None) -> None:
+        self.path, self.close = path, weakref.finalize(self, _remove, path, os.getpid(), locked_dir)
 
     def keep_only(self, paths: Collection[str], threads: int = 1) -> None:
         """Free every other file, those of dead workers too."""
@@ -52,7 +54,7 @@ class Scratch:
             with suppress(Error):
                 RemoteStore().delete_files(self.path, names)
             return
-        unwanted = [f"{self.path}/{name}" for name in names if not claims.is_link(name)]
+        unwanted = [f"{self.path}/{name}" for name in names if not locked_dirs.is_link(name)]
         _discard_all(unwanted, min(threads, len(unwanted)))
 
 
@@ -60,7 +62,7 @@ def _discard_all(paths: list[str], threads: int) -> None:
     def discard_some() -> None:
         with suppress(IndexError):
             while True:
-                claims.discard(paths.pop())
+                locked_dirs.discard(paths.pop())
 
     others = []
     with suppress(RuntimeError):  # at a limit on threads, fewer will do
@@ -72,23 +74,23 @@ def _discard_all(paths: list[str], threads: int) -> None:
         thread.join()
 
 
-def _remove(path: str, owner: int, _kept_alive: claims.Claim | None) -> None:
+def _remove(path: str, owner: int, _kept_alive: locked_dirs.LockedDir | None) -> None:
     if os.getpid() == owner:
-        claims.discard(path)
+        locked_dirs.discard(path)
 
 
-def _claim_in(place: str) -> claims.Claim:
-    claim = _claims.get((os.getpid(), place))
-    if claim is None or not os.path.isdir(claim.path):
+def _locked_dir_in(place: str) -> locked_dirs.LockedDir:
+    locked_dir = _locked_dirs.get((os.getpid(), place))
+    if locked_dir is None or not os.path.isdir(locked_dir.path):
         try:
             LOCAL.make_folders(place)
-            claim = _claims[os.getpid(), place] = claims.Claim(place)
+            locked_dir = _locked_dirs[os.getpid(), place] = locked_dirs.LockedDir(place)
         except Error as error:
             raise Error(
                 f"cannot keep scratch files in {place}: {reason_of(error)}; "
                 "choose another place with --scratch"
             ) from error
-    return claim
+    return locked_dir
 
 
 def _default_place() -> str:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from mapreduce.errors import UsageError, warn
-from mapreduce.sizes import MIB
+from mapreduce.resources.sizes import MIB
 from mapreduce.storage.store import Bytes, new_name, shown
 from mapreduce.storage.urls import HTTP, WILDCARD, attempting, is_object_store, reaching
 

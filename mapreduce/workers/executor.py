@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from mapreduce.workers.shipping.tokens import TokenTable
 
 
-class Link(NamedTuple):
+class DriverLink(NamedTuple):
     """A running task's line to the driver."""
 
     advance: Callable[[int], None]  # reports bytes done; raises if the job has been given up
@@ -15,10 +15,10 @@ class Link(NamedTuple):
     ask: Callable[[], Callable[[], list[Any]]]
 
 
-Work = Callable[[Any, Link, TokenTable], Any]  # runs one task of a job
+TaskRunner = Callable[[Any, DriverLink, TokenTable], Any]  # runs one task of a job
 
 
-class Ticket(Protocol):
+class TaskAttempt(Protocol):
     """A task, as the driver sees it."""
 
     @property
@@ -42,8 +42,8 @@ class Executor(Protocol):
     def slots(self) -> int:
         """How many tasks may be under way at once."""
 
-    def submit(self, ticket: Ticket) -> None: ...
-    def wait(self, timeout: float) -> list[tuple[Ticket, object]]:
+    def submit(self, attempt: TaskAttempt) -> None: ...
+    def wait(self, timeout: float) -> list[tuple[TaskAttempt, object]]:
         """Return the ended tasks, each with its receipt or `Death`; raise their errors."""
 
     def finish(self) -> None:
@@ -61,17 +61,17 @@ class InProcess:
     is_local = True
     slots = 1
 
-    def __init__(self, work: Work, table: TokenTable) -> None:
+    def __init__(self, work: TaskRunner, table: TokenTable) -> None:
         self._work, self._table = work, table
-        self._tickets: list[Ticket] = []
+        self._attempts: list[TaskAttempt] = []
 
-    def submit(self, ticket: Ticket) -> None:
-        self._tickets.append(ticket)
+    def submit(self, attempt: TaskAttempt) -> None:
+        self._attempts.append(attempt)
 
-    def wait(self, timeout: float) -> list[tuple[Ticket, object]]:
-        ticket = self._tickets.pop()
-        link = Link(ticket.advance, lambda: ticket.more)
-        return [(ticket, self._work(ticket.task, link, self._table))]
+    def wait(self, timeout: float) -> list[tuple[TaskAttempt, object]]:
+        attempt = self._attempts.pop()
+        link = DriverLink(attempt.advance, lambda: attempt.more)
+        return [(attempt, self._work(attempt.task, link, self._table))]
 
     def finish(self) -> None:
         pass

@@ -10,12 +10,12 @@ from typing import Any, TypedDict
 import msgspec
 
 from mapreduce.errors import shorten
-from mapreduce.inputs.fields import NoSuchField, TooDeep, field_of
-from mapreduce.inputs.readers import Reader
+from mapreduce.inputs.files.windows import Window
+from mapreduce.inputs.formats.fields import NoSuchField, TooDeep, field_of
+from mapreduce.inputs.formats.reader import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
-from mapreduce.inputs.windows import Window
-from mapreduce.kernels.swelling import size_as_json, size_as_str
-from mapreduce.kernels.text import is_utf8, split_lines
+from mapreduce.kernels.formats.swelling import size_as_json, size_as_str
+from mapreduce.kernels.text.lines import is_utf8, split_lines
 
 _decode = msgspec.json.Decoder().decode
 _ARRAY = "an array has no fields; jq -c '.[]' puts each of its items on a line"

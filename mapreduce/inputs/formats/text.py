@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any, AnyStr
 
-from mapreduce.budget import explain_too_large
-from mapreduce.errors import Error, check_whole
-from mapreduce.inputs.readers import Reader, starts_packed
+from mapreduce.arguments import check_integer
+from mapreduce.errors import Error
+from mapreduce.inputs.files.windows import MOST_MEASURED, Cutter, Window
+from mapreduce.inputs.formats.reader import Reader, starts_packed
 from mapreduce.inputs.reading import Batch, Reading
-from mapreduce.inputs.windows import MOST_MEASURED, Cutter, Window
-from mapreduce.kernels.text import count_lines, split_lines
+from mapreduce.kernels.text.lines import count_lines, split_lines
+from mapreduce.resources.budget import explain_too_large
 from mapreduce.storage.store import InputFile
 
 
@@ -20,7 +21,7 @@ class TextReader(Reader):
 
     def __init__(self, *, skip_rows: int = 0, **options: Any) -> None:
         super().__init__(**options)
-        self.skip_rows = check_whole("skip_rows", skip_rows, 0, sys.maxsize)
+        self.skip_rows = check_integer("skip_rows", skip_rows, 0, sys.maxsize)
 
     def windows(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Window]:
         if self.skip_rows and self.can_split(file) and not starts_packed(file):

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 lazy import decimal
 lazy import linecache
 
-from mapreduce.blame import blame
+from mapreduce.callbacks.user_errors import raise_at
 from mapreduce.errors import UsageError
-from mapreduce.workers.executor import Link, Work
 from mapreduce.workers.shipping.tokens import TokenTable
 lazy from mapreduce.workers.shipping import generators, modules, rebuild
 lazy from mapreduce.workers.shipping.pickler import JobPickler
@@ -24,14 +23,14 @@ class SerializedJob(NamedTuple):
 class JobSerializer:
     """The driver's side. It fails at once if a value cannot be copied."""
 
-    def __init__(self, work: Work, table: TokenTable, has_user_code: bool) -> None:
+    def __init__(self, runner: object, table: TokenTable, has_user_code: bool) -> None:
         self._table, self._late, self._uncopied = table, list[bytes](), dict[str, str]()
         if has_user_code:
-            self._pickler, self._file = self._pickle_afresh(work, _interpreter_settings())
+            self._pickler, self._file = self._pickle_afresh(runner, _interpreter_settings())
             self.job = SerializedJob(self._take_pickled(), True)
         else:  # spares both sides the import of cloudpickle
             self._sent = 0
-            self.job = SerializedJob(pickle.dumps(work), False)
+            self.job = SerializedJob(pickle.dumps(runner), False)
 
     def late_definitions(self) -> list[bytes]:
         """Return the classes that the user's items have brought in since, to go with a task."""
@@ -103,19 +102,19 @@ class JobLoader:
         if job.has_user_code:
             self._finder = modules.OwnModuleFinder()
             sys.meta_path.insert(0, self._finder)
-            self._work, settings = self._load(job.pickled)
+            self._runner, settings = self._load(job.pickled)
             _apply(*settings)
         else:
-            self._work = pickle.loads(job.pickled)
+            self._runner = pickle.loads(job.pickled)
 
-    def run(self, task: object, late_definitions: list[bytes], link: Link) -> Any:
+    def run(self, task: object, late_definitions: list[bytes], link: object) -> Any:
         for pickled in late_definitions[self._late_count :]:
             self._load(pickled)
             self._late_count += 1
-        receipt = self._work(task, link, self._table)
+        result = self._runner(task, link, self._table)
         if self._has_user_code:
             generators.check_all()
-        return receipt
+        return result
 
     def _load(self, pickled: bytes) -> Any:
         self._file.__init__(pickled)  # type: ignore[misc]
@@ -124,7 +123,7 @@ class JobLoader:
             while not isinstance(manifest := self._unpickler.load(), _Manifest):
                 pass
         except BaseException as error:
-            blame(error, f"a worker's copy of {(rebuild.loading or ['the job'])[-1]}")
+            raise_at(error, f"a worker's copy of {(rebuild.loading or ['the job'])[-1]}")
         self._file.__init__()  # type: ignore[misc]
         self._install(manifest)
         return roots

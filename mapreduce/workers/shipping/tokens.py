@@ -3,14 +3,11 @@
 A copy in each record would be large, and would not be the very class that the driver has.
 """
 
-import pickle
 import weakref
 from collections.abc import Iterable
 from typing import Any
 
-from mapreduce.kernels.values import Codec
 from mapreduce.storage.store import new_name
-lazy from mapreduce.workers.shipping.pickler import dump_value
 
 _tokens: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 _definitions: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
@@ -42,6 +39,3 @@ class TokenTable:
 
     def add(self, definition: object, token: str | None = None) -> None:
         self.tokens[definition] = token_of(definition, token)
-
-    def codec(self) -> Codec:
-        return Codec(lambda value: dump_value(value, self), pickle.loads)

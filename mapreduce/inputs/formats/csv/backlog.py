@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from mapreduce.inputs.windows import Place, Window
-from mapreduce.kernels.text import count_lines, find_line_cut
+from mapreduce.inputs.files.windows import Place, Window
+from mapreduce.kernels.text.lines import count_lines, find_line_cut
 from mapreduce.storage.store import InputFile
 
 

@@ -7,7 +7,7 @@ from importlib.util import find_spec, module_from_spec
 from typing import Any, NamedTuple
 
 from mapreduce.errors import UsageError, shorten
-from mapreduce.kernels.csv import Scanner
+from mapreduce.kernels.formats.csv import Scanner
 
 QUOTINGS = ("double", "backslash", "none", "escapes")
 DELIMITER = re.compile(r'(?!["\r\n])[\x01-\x7f]')

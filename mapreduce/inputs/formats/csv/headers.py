@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from mapreduce.budget import Budget, advise
 from mapreduce.errors import Error, shorten, warn
-from mapreduce.inputs.fields import NoSuchField
+from mapreduce.inputs.files.windows import Place, Window
 from mapreduce.inputs.formats.csv.backlog import Backlog
 from mapreduce.inputs.formats.csv.dialects import DELIMITER, Dialect, csv
-from mapreduce.inputs.windows import Place, Window
+from mapreduce.inputs.formats.fields import NoSuchField
+from mapreduce.resources.budget import Budget, advise
 from mapreduce.storage.compression import format_extension
 
 _EXCELS_NOTE = re.compile(rf'"?sep=({DELIMITER.pattern})"?\s*')
@@ -106,9 +106,9 @@ class HeaderSearch:
         if not splits:
             raise _bad_quote(self._text.place())
         best = self._choose(splits)
-        spelling = b"".join(line.data for line in islice(self._text.lines(), best.lines))
+        normalizer = b"".join(line.data for line in islice(self._text.lines(), best.lines))
         self._text.drop_lines(best.lines)
-        header = self._header(best, spelling.rstrip(b"\r\n"))
+        header = self._header(best, normalizer.rstrip(b"\r\n"))
         if wanted is None:
             self._refuse_title(header)
         return header
@@ -122,15 +122,15 @@ class HeaderSearch:
                 break
         return self._header(_Split(dialect, list(names), 0, self._text.place()), b"")
 
-    def _header(self, row: _Split, spelling: bytes) -> Header:
+    def _header(self, row: _Split, normalizer: bytes) -> Header:
         cells, wanted = row.cells, self._layout.wanted
         named = max((index for index, name in enumerate(cells, 1) if name), default=len(cells))
-        spellings = set() if self._is_exact else _spellings(row, spelling)
+        spellings = set() if self._is_exact else _spellings(row, normalizer)
         indexes = None if wanted is None else [_index_of(name, row) for name in wanted]
         names = wanted or cells[:named]
         # Numbers, as pandas names columns, are as likely to be data.
         is_telling = 1 < named <= _MOST_RESPELT and any(map(str.isalpha, "".join(cells)))
-        in_order = sorted(cells) if spelling and spellings and is_telling else []
+        in_order = sorted(cells) if normalizer and spellings and is_telling else []
         header = Header(
             row.dialect, names, indexes, named, len(cells), spellings, in_order, row.place
         )
@@ -290,7 +290,7 @@ def _spellings(row: _Split, own: bytes) -> set[bytes]:
         for cells in row.cells, [f'"{cell}"' for cell in row.cells]:
             spellings.add(row.dialect.delimiter.join(cells).encode(errors="replace"))
     mark = "\ufeff".encode() * (len(row.cells) == 1)
-    return {mark + spelling for spelling in spellings if spelling}
+    return {mark + normalizer for normalizer in spellings if normalizer}
 
 
 def _missing(name: str, row: _Split) -> Error:

@@ -7,16 +7,17 @@ from itertools import repeat
 from operator import itemgetter
 from typing import Any, Self, cast
 
-from mapreduce import budget
-from mapreduce.errors import Error, UsageError, check_choice, check_names, check_whole, shorten
-from mapreduce.inputs import arrow
+from mapreduce.arguments import check_choice, check_integer, check_names
+from mapreduce.errors import Error, UsageError, shorten
+from mapreduce.inputs.files.windows import MOST_MEASURED, Window
+from mapreduce.inputs.formats import arrow
 from mapreduce.inputs.formats.csv.backlog import Backlog
 from mapreduce.inputs.formats.csv.dialects import QUOTINGS, Dialect, check_delimiter
 from mapreduce.inputs.formats.csv.headers import Header, HeaderSearch, Layout
 from mapreduce.inputs.formats.csv.rows import Rows, is_regular
-from mapreduce.inputs.readers import Reader
+from mapreduce.inputs.formats.reader import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
-from mapreduce.inputs.windows import MOST_MEASURED, Window
+from mapreduce.resources import budget
 from mapreduce.storage.store import InputFile
 
 
@@ -38,7 +39,7 @@ class CsvReader(Reader):
             None if delimiter is None else check_delimiter(delimiter),
             quoting,
             None if names is None else check_names("names", names),
-            check_whole("skip_rows", skip_rows, 0, sys.maxsize),
+            check_integer("skip_rows", skip_rows, 0, sys.maxsize),
             self.columns if self.field is None else [self.field],
         )
         self._previous: InputFile | None = None

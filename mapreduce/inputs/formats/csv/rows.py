@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from mapreduce.errors import Error, shorten
+from mapreduce.inputs.files.windows import Window
 from mapreduce.inputs.formats.csv.dialects import csv, unescape
 from mapreduce.inputs.formats.csv.headers import Header
-from mapreduce.inputs.reading import Skips
-from mapreduce.inputs.windows import Window
-from mapreduce.kernels.csv import ends_a_line, has_anagram, has_byte
+from mapreduce.inputs.skips import Skips
+from mapreduce.kernels.formats.csv import ends_a_line, has_anagram, has_byte
 
 
 def is_regular(window: Window, header: Header) -> bool:
@@ -29,7 +29,7 @@ def _may_repeat_header(window: Window, header: Header) -> bool:
             return True
         if len(header.spellings) == 2 and "".join(names).isprintable():
             return False  # the header is spelt plainly, so that pass has ruled it out too
-    return any(ends_a_line(window.data, spelling) for spelling in header.spellings)
+    return any(ends_a_line(window.data, normalizer) for normalizer in header.spellings)
 
 
 class Rows:

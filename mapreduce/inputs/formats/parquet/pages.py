@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 lazy import pyarrow
 
-from mapreduce.kernels.columns import longest_entry, longest_list
-from mapreduce.sizes import KIB
+from mapreduce.kernels.formats.string_columns import longest_entry, longest_list
+from mapreduce.resources.sizes import KIB
 
 # The fields of a page's header, and the encodings, as parquet.thrift numbers them.
 _SIZE, _STORED_SIZE, _DATA, _DICTIONARY, _DATA_V2 = 2, 3, 5, 7, 8

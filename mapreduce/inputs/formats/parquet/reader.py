@@ -9,9 +9,8 @@ from typing import Any
 lazy import pyarrow
 lazy from pyarrow import parquet
 
-from mapreduce.budget import Budget, advise
 from mapreduce.errors import Error, missing_extra
-from mapreduce.inputs import arrow
+from mapreduce.inputs.formats import arrow
 from mapreduce.inputs.formats.parquet import pages
 from mapreduce.inputs.formats.parquet.selection import (
     Selection,
@@ -19,10 +18,11 @@ from mapreduce.inputs.formats.parquet.selection import (
     in_microseconds,
     retyped,
 )
-from mapreduce.inputs.readers import Reader
+from mapreduce.inputs.formats.reader import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
-from mapreduce.kernels.columns import as_lines
-from mapreduce.sizes import KIB, MIB, format_size
+from mapreduce.kernels.formats.string_columns import as_lines
+from mapreduce.resources.budget import Budget, advise
+from mapreduce.resources.sizes import KIB, MIB, format_size
 from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of
 from mapreduce.storage.store import InputFile

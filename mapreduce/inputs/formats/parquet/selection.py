@@ -7,7 +7,7 @@ lazy import pyarrow
 lazy from pyarrow import types
 
 from mapreduce.errors import Error
-from mapreduce.inputs.fields import NoSuchField, first_step
+from mapreduce.inputs.formats.fields import NoSuchField, first_step
 
 
 class Selection:

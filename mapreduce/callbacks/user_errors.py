@@ -1,0 +1,68 @@
+"""Turns an exception met while running the user's functions into an error that says where."""
+
+import os
+import re
+from typing import NoReturn
+lazy import traceback
+
+from mapreduce.errors import Error, RecordError, TooLarge, UserCodeError, shorten
+from mapreduce.resources.budget import explain_too_large
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# For the usual slips, by a pattern of the traceback. One that starts with the error has no frames:
+# the engine's own call failed.
+_REMEDIES = {
+    r"\ATypeError: .*(positional|one|\d) argument": (
+        "the calls are mapper(record), reducer(key, values), combiner(values), "
+        "sort_values(value), compute(vertex, messages) and setup()"
+    ),
+    r"\ATypeError: unsupported operand type\(s\) for \+": (
+        "sum adds numbers; convert the values, or write a combiner that merges them"
+    ),
+    r"TypeError: .*kernels\.calls\.groups\.Values": (
+        "values is a one-pass stream; list(values) makes a list of it"
+    ),
+    r"\nTypeError: string indices must be integers": (
+        "if that is the record: a bare path gives lines, and mr.csv and mr.jsonl give dicts"
+    ),
+}
+
+
+class Terminated(BaseException):
+    """Unwinds a job that a signal has asked to end."""
+
+
+def raise_at_record(error: BaseException, place: str, record: object) -> NoReturn:
+    raise_at(error, f"{place}\nrecord: {shorten(record)}")
+
+
+def raise_at_key(error: BaseException, key: object) -> NoReturn:
+    raise_at(error, f"key {shorten(key)}")
+
+
+def raise_at(error: BaseException, place: str) -> NoReturn:
+    """Raise `error` as the engine's own, with its place, unless it already is one or a signal."""
+    if isinstance(error, RecordError):
+        cause = explain_too_large(error.size) if isinstance(error, TooLarge) else str(error)
+        raise Error(f"{cause}\nat {place}") from None
+    if isinstance(error, Error | KeyboardInterrupt | Terminated):
+        raise error
+    raise UserCodeError(f"your code failed at {place}\n{_explained(error)}") from error
+
+
+def _explained(error: BaseException) -> str:
+    """Return the user's traceback, with the remedy if it is one of the usual slips."""
+    text = users_traceback(error)
+    remedies = (remedy for slip, remedy in _REMEDIES.items() if re.search(slip, text))
+    return "\n".join([text, *remedies])
+
+
+def users_traceback(error: BaseException) -> str:
+    """Return the traceback of `error` without the engine's frames."""
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [
+        frame
+        for frame in report.stack
+        if not frame.filename.startswith((_PACKAGE, "mapreduce/kernels/", "<frozen "))
+    ]
+    return "".join(report.format()).rstrip()

@@ -1,0 +1,141 @@
+"""What a job did: its stats, and for a report, every task."""
+
+import time
+from collections import Counter
+from heapq import nlargest
+from typing import Any, NamedTuple
+
+from mapreduce.engine.tasks.sampling import TOP_KEYS
+from mapreduce.engine.tasks.task import InputSplit, Task, TaskResult
+from mapreduce.inputs.skips import PASSED_OVER, Skips
+from mapreduce.resources import machine
+from mapreduce.resources.budget import INTERPRETER, Budget
+from mapreduce.workers.executor import Death
+
+_LARGEST_GROUPS = 10
+_MOST_ENTRIES = 2048  # past these, supersteps share entries, since they may go on without end
+_NOT_REDUCING = ("merge", "pack", "write")
+
+
+class Entry(NamedTuple):
+    """One execution of a task. Times are seconds since the job began."""
+
+    stage: int
+    phase: str
+    number: int
+    worker: str
+    began: float
+    ended: float
+    size: int  # of its source
+    memory: int = 0  # the whole job's peak in this stage, so far
+    spills: int = 0
+    death: str | None = None
+    tasks: int = 1  # more if it stands for a worker's many supersteps
+
+
+class JobMetrics:
+    def __init__(self, keeps_entries: bool) -> None:
+        self.keeps_entries = keeps_entries
+        self.entries: list[Entry] = []
+        self.top: list[tuple[bytes, int]] = []  # the most frequent keys of a count
+        self.frequencies: Counter[int] = Counter()  # how many keys have each count
+        self.largest_groups: list[tuple[int, int, bytes]] = []
+        self.counters: Counter[str] = Counter()
+        self.skips: dict[int, Skips] = {}  # by input
+        self._stage, self._phase = 0, ""
+        self._latest: dict[str, int] = {}  # the place of each worker's last entry in this stage
+        self._began = time.perf_counter()
+        self._totals: Counter[str] = Counter()
+        # What the calling program held before the job is not the job's.
+        self._callers_memory = max(machine.resident_memory() - INTERPRETER, 0)
+        self._memories: list[int] = []  # the largest among this stage's tasks
+        self._peak_memory = 0
+        self._workers = 0
+
+    def begin_stage(self, phase: str, workers: int) -> None:
+        """`workers` is how many other processes run its tasks."""
+        phase = phase.split()[0]  # without a superstep's number
+        if phase != self._phase or not self._shares_entries:
+            self._stage, self._phase, self._latest = self._stage + 1, phase, {}
+        self._workers, self._memories = workers, []
+
+    def note_result(self, task: Task, began: float, result: TaskResult) -> None:
+        size = task.source.size
+        if isinstance(task.source, InputSplit):
+            self._totals.update(map_tasks=1, input_bytes=size)
+            self.skips.setdefault(task.source.input, Skips()).merge(result.skips)
+        elif self._phase not in _NOT_REDUCING:
+            self._totals.update(reduce_tasks=1)
+        self._totals.update(spills=result.spills, shuffle_bytes=result.spilled)
+        self.largest_groups = nlargest(_LARGEST_GROUPS, self.largest_groups + result.largest_groups)
+        for top, frequencies in result.histograms:
+            self.top = sorted(self.top + top, key=lambda pair: (-pair[1], pair[0]))[:TOP_KEYS]
+            self.frequencies += frequencies
+        memory = self._note_memory(result.memory)
+        self._enter(task, result.worker, began, size, memory, result.spills)
+
+    def note_death(self, task: Task, began: float, death: Death) -> None:
+        self._totals.update(retries=1)
+        self._enter(task, death.worker, began, task.source.size, 0, 0, death.cause)
+
+    def announce_skips(self, of_listings: list[Skips]) -> None:
+        """Say what was left out of each input, by its tasks and by the listing of its files."""
+        for number, listed in enumerate(of_listings):
+            self.skips.setdefault(number, Skips()).merge(listed)
+            self.skips[number].announce()
+
+    def _note_memory(self, memory: int) -> int:
+        """Return the job's memory, supposing that the stage's largest tasks peaked at once."""
+        self._memories = nlargest(self._workers, [*self._memories, memory])
+        driver = machine.resident_memory() if self._workers else memory
+        total = self._own(driver) + sum(self._memories)
+        self._peak_memory = max(self._peak_memory, total)
+        return total
+
+    def _own(self, memory: int) -> int:
+        """Return the job's share of the driver's memory. The caller may have freed some since."""
+        return max(memory - self._callers_memory, min(memory, INTERPRETER))
+
+    def _enter(self, task: Task, worker: str, began: float, *details: Any) -> None:
+        if not self.keeps_entries:
+            return
+        times = began - self._began, time.perf_counter() - self._began
+        entry = Entry(self._stage, self._phase, task.number, worker, *times, *details)
+        if self._shares_entries and worker in self._latest and not entry.death:
+            last = self.entries[self._latest[worker]]
+            self.entries[self._latest[worker]] = last._replace(
+                ended=entry.ended, memory=max(last.memory, entry.memory), tasks=last.tasks + 1
+            )
+        else:
+            self._latest[worker] = len(self.entries)
+            self.entries.append(entry)
+
+    @property
+    def _shares_entries(self) -> bool:
+        return self._phase == "superstep" and len(self.entries) >= _MOST_ENTRIES
+
+    @property
+    def input_bytes(self) -> int:
+        return self._totals["input_bytes"]
+
+    def stats(self, budget: Budget, output_records: int, output_bytes: int) -> dict[str, Any]:
+        totalled = (
+            "input_bytes",
+            "map_tasks",
+            "reduce_tasks",
+            "spills",
+            "shuffle_bytes",
+            "retries",
+        )
+        return {
+            **{name: self._totals[name] for name in totalled},
+            "output_records": output_records,
+            "output_bytes": output_bytes,
+            "skipped_records": sum(skips.count for skips in self.skips.values()),
+            **{name: sum(s.passed_over[name] for s in self.skips.values()) for name in PASSED_OVER},
+            "workers": budget.workers,
+            "memory": budget.total,
+            "peak_memory": self._peak_memory or self._own(machine.resident_memory()),
+            "seconds": round(time.perf_counter() - self._began, 4),
+            "counters": dict(sorted(self.counters.items())),
+        }

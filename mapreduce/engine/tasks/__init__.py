@@ -1,0 +1,1 @@
+"""A task: its messages, and what runs it in a worker."""

@@ -1,0 +1,135 @@
+"""What a step works with in a worker: its input, collectors, merges and output."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from mapreduce.callbacks.task_state import TaskState
+from mapreduce.engine.tasks.heartbeat import Heartbeat
+from mapreduce.engine.tasks.sampling import ReportSampler
+from mapreduce.engine.tasks.task import InputSplit, Output, Task
+from mapreduce.inputs.files.windows import Cuts
+from mapreduce.inputs.reading import Batch, Reading
+from mapreduce.inputs.segments import Segment, Stored
+from mapreduce.kernels.calls.draws import Draws
+from mapreduce.kernels.codec.values import Codec
+from mapreduce.kernels.formats.record_formats import RecordFormat
+from mapreduce.kernels.formats.record_writer import RecordWriter
+from mapreduce.kernels.records import Stream
+from mapreduce.kernels.shuffle.collector import Collector
+from mapreduce.resources.budget import Budget
+from mapreduce.resources.sizes import KIB
+from mapreduce.shuffle.blocks import BlockFile
+from mapreduce.shuffle.pieces import PieceWriter
+from mapreduce.shuffle.ranges import KeyRange
+from mapreduce.shuffle.runs import Run, write_run
+from mapreduce.workers.executor import DriverLink
+
+_RECORD_SLACK = 64 * KIB  # a line of the largest size still fits beside a key
+_LEAST_BLOCKS = 32  # in a run, so that even a small one has keys to choose ranges by
+
+
+class TaskSettings(NamedTuple):
+    """What is the same for every task of a job."""
+
+    budget: Budget
+    scratch: str
+    cuts: Cuts | None
+    formats: tuple[type[RecordFormat], ...]  # that output records are written in
+    seed: int
+    has_report: bool
+
+
+class TaskContext:
+    """One task's buffers and files, each sized to the budget. `closing` closes the files."""
+
+    def __init__(
+        self, settings: TaskSettings, task: Task, link: DriverLink, codec: Codec, closing: ExitStack
+    ) -> None:
+        self.task, self.codec, self.budget = task, codec, settings.budget
+        if task.shares_memory:
+            self.budget = self.budget._replace(working=self.budget.working - self.budget.unpacking)
+        self._settings, self._link, self._closing = settings, link, closing
+        self.draws = Draws(settings.seed)
+        self.state = TaskState(self.draws)
+        self.heartbeat, self.report = Heartbeat(link), ReportSampler(settings.has_report)
+        self.reading = Reading(settings.budget, settings.cuts, codec, self.heartbeat.advance)
+        self.files: list[BlockFile] = []
+        self.spills: list[Run] = []
+
+    def segments(self, split: InputSplit) -> Iterator[Segment]:
+        """Yield the segments. Those of an open stretch are asked for a handful ahead."""
+        portion = list(split.segments)
+        while portion:
+            answer = self._link.ask() if split.is_open else list
+            for segment in portion:
+                self.state.path = segment.path if isinstance(segment, Stored) else segment.file.name
+                yield segment
+            portion = answer()
+        self.state.path = None
+
+    def batches(self, split: InputSplit) -> Iterator[Batch]:
+        """Yield batches, each good until the next: two of a large record might not fit."""
+        for segment in self.segments(split):
+            for batch in segment.batches(self.reading):
+                self.draws.begin_batch(split.input, segment.file_number, batch.offsets)
+                yield batch
+                self.draws.end_batch()
+                batch.records.clear()
+
+    def new_file(self) -> BlockFile:
+        self.files.append(file := BlockFile(self._settings.scratch, self.task.is_large))
+        # Not `enter_context`, which imports inspect in each new worker.
+        return self._closing.push(file)
+
+    def spiller(self, memory: int, combine: Callable[[Stream], Stream] | None = None) -> Spiller:
+        """Return a collector whose sorted loads go through `combine` and become runs."""
+        file, block = self.new_file(), self.budget.block
+        heartbeat, spills, runs = self.heartbeat, self.spills, list[Run]()
+
+        def spill(records: Stream, size: int) -> None:
+            block_size = min(size // _LEAST_BLOCKS + 1, block)
+            written = write_run(combine(records) if combine else records, file, block_size)
+            runs.extend(written)
+            spills.extend(written)
+            heartbeat.beat()
+
+        return Spiller(self.collector(memory, spill), runs)
+
+    def collector(self, memory: int, spill: Callable[[Stream, int], None]) -> Collector:
+        load = memory if self.task.is_large else self.budget.load
+        return Collector(memory, load, self.budget.record + _RECORD_SLACK, spill)
+
+    def merge(self, keys: KeyRange) -> Stream:
+        return keys.merge(self.budget, self.heartbeat.advance)
+
+    def output(self) -> OutputWriter:
+        return OutputWriter(self, self._settings.formats)
+
+
+class Spiller(NamedTuple):
+    """Add records to `sink` in any order, then call `finish` for the sorted runs."""
+
+    sink: Collector
+    runs: list[Run]
+
+    def finish(self) -> list[Run]:
+        self.sink.flush()
+        return self.runs
+
+
+class OutputWriter:
+    """Write records to `writer`, which writes them in each format, then call `finish`."""
+
+    def __init__(self, context: TaskContext, formats: tuple[type[RecordFormat], ...]) -> None:
+        self._pieces = [PieceWriter(context.new_file(), context.budget.piece) for _ in formats]
+        self._writers: list[RecordWriter] = []
+        for kind, pieces in zip(formats, self._pieces, strict=True):
+            second, size = self._writers[-1] if self._writers else None, 2 * context.budget.block
+            self._writers.append(RecordWriter(kind(context.codec), size, pieces.add, second))
+        self.writer = self._writers[-1]
+
+    def finish(self) -> Output:
+        for writer in self._writers:
+            writer.flush()
+        return tuple(writer.pieces for writer in self._pieces)

@@ -1,0 +1,58 @@
+"""The messages between the driver and a worker: a task, and its result. Both are small."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from mapreduce.inputs.segments import Segment
+from mapreduce.inputs.skips import Skips
+from mapreduce.shuffle.pieces import Piece
+
+Output = tuple[list[Piece], ...]  # a task's records, in each of the formats that the job writes
+Histogram = tuple[list[tuple[bytes, int]], Counter[int]]  # the top keys; keys by their count
+
+
+class InputSplit(NamedTuple):
+    """A map task's source: consecutive segments of one of the job's inputs."""
+
+    input: int
+    segments: list[Segment]
+    is_open: bool = False  # the task asks for further segments as it goes
+
+    def __str__(self) -> str:
+        first, last = self.segments[0], self.segments[-1]
+        return str(first) if first is last else f"{first}, up to {last}"
+
+    @property
+    def size(self) -> int:
+        return sum(segment.size for segment in self.segments)
+
+
+class Task(NamedTuple):
+    """One step of a job, applied to one source. It may run more than once."""
+
+    step: str | Callable[..., Any]  # the name of a method of the job, or a function
+    number: int  # within its stage
+    source: Any
+    is_large: bool  # its job is, so scratch is compressed and runs are long
+    shares_memory: bool  # with a decompressor
+
+    @property
+    def name(self) -> str:
+        return self.step if isinstance(self.step, str) else self.step.__name__
+
+
+class TaskResult(NamedTuple):
+    """What a step returned, and what it did. Its files count once the driver accepts this."""
+
+    value: Any
+    files: list[str]
+    counters: dict[str, float]
+    tokens: set[str]  # of the definitions that its records refer to
+    skips: Skips
+    worker: str
+    memory: int
+    spills: int
+    spilled: int
+    largest_groups: list[tuple[int, int, bytes]]  # the bytes, records and key of each
+    histograms: list[Histogram]

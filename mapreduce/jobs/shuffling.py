@@ -1,0 +1,86 @@
+"""The base of the jobs that bring equal keys together: map, shuffle, reduce."""
+
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import Any
+
+from mapreduce.engine import sizing
+from mapreduce.engine.job import Job, JobOutput
+from mapreduce.engine.stage import Stage, Stages, Step, joined
+from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.engine.tasks.task import InputSplit, Output
+from mapreduce.jobs.combiners.trial import Trial
+from mapreduce.kernels.codec import keys as key_codec
+from mapreduce.kernels.combine.combined import Combined
+from mapreduce.kernels.records import Stream
+from mapreduce.resources.budget import Budget
+from mapreduce.shuffle.ranges import KeyRange, all_keys, choose_ranges, merge_groups
+from mapreduce.shuffle.runs import Run, write_run
+
+
+class ShuffleJob(Job):
+    """A subclass gives the steps `map` and `reduce`, and may list other stages."""
+
+    combiner: Any = None
+
+    def stages(self, budget: Budget) -> Stages[JobOutput]:
+        runs = yield from joined(Stage("map", self.map))
+        ranges = yield from shuffle(runs, budget, self.merge, self.group_of)
+        return JobOutput((yield from Stage("reduce", self.reduce, ranges).values()))
+
+    def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
+        raise NotImplementedError
+
+    def reduce(self, context: TaskContext, keys: KeyRange) -> Output:
+        raise NotImplementedError
+
+    def merge(self, context: TaskContext, keys: KeyRange) -> list[Run]:
+        """Make one combined run of several, when there are too many to merge at once."""
+        merged = self.combined(context, context.merge(keys))
+        return write_run(merged, context.new_file(), context.budget.block)
+
+    def has_combiner(self) -> bool:
+        return self.combiner is not None
+
+    def combined(self, context: TaskContext, stream: Stream, is_last: bool = False) -> Stream:
+        if self.combiner is None:
+            return stream
+        sampler = self._trial.sampler(self.combiner, context.codec, context.budget)
+        return Combined(stream, self.combiner, context.codec, context.draws, sampler, is_last)
+
+    @cached_property
+    def _trial(self) -> Trial:
+        return Trial()
+
+    def group_of(self, key: bytes) -> bytes:
+        """Return a bound near `key`, or the start of one, that splits no reducer's group."""
+        return bytes(key_codec.group_of(key))
+
+
+def merge_uncombined(context: TaskContext, keys: KeyRange) -> list[Run]:
+    """Make one run of several, with all their records."""
+    return write_run(context.merge(keys), context.new_file(), context.budget.block)
+
+
+def shuffle(
+    runs: list[Run],
+    budget: Budget,
+    merge: Step[KeyRange, list[Run]],
+    group_of: Callable[[bytes], bytes],
+    count: int | None = None,
+    keeps: Collection[str] = (),
+) -> Stages[list[KeyRange]]:
+    """Cut the runs' keys into ranges for the reducers, `count` of them at most."""
+    runs = yield from consolidate(runs, budget, merge, keeps)
+    return choose_ranges(runs, count or sizing.range_count(all_keys(runs).size, budget), group_of)
+
+
+def consolidate(
+    runs: list[Run], budget: Budget, merge: Step[KeyRange, list[Run]], keeps: Collection[str] = ()
+) -> Stages[list[Run]]:
+    """Merge neighbouring runs until one task can merge them all."""
+    while len(merge_groups(runs, budget)) > 1:
+        # A group for each of many workers would leave too many runs, and need another pass.
+        groups = merge_groups(runs, budget, least=min(budget.workers, budget.fan_in))
+        runs = yield from joined(Stage("merge", merge, groups, keeps))
+    return runs

@@ -1,0 +1,1 @@
+"""`mr stream`: commands as mappers and reducers."""

@@ -1,0 +1,1 @@
+"""`mr.wordcount` and `mr wordcount`."""

@@ -1,0 +1,1 @@
+"""The loops that call the user's mapper, reducer and `compute`."""

@@ -1,0 +1,1 @@
+"""Python keys and values as bytes."""

@@ -1,0 +1,266 @@
+"""The encoding of values. Common types are written directly; a value with any other is pickled.
+
+A value is a tag byte, then for text, bytes and containers a size (`u8`, or 255 and a `u32`), then
+its contents. Types are matched exactly, so a subclass comes back as itself.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import cython
+from cython import address, cast, cfunc, declare, inline
+from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
+from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
+from cython.cimports.cpython.ref import Py_INCREF
+from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
+from cython.cimports.libc.stdint import int32_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.mapreduce.kernels.c_types import (
+    Done,
+    Flag,
+    Ptr,
+    Size,
+    ascii_data,
+    f64,
+    i64,
+    is_ascii,
+    new_text,
+    u8,
+    u32,
+)
+from cython.cimports.mapreduce.kernels.codec.values import (
+    ASCII,
+    BYTES,
+    DICT,
+    FALSE,
+    FLOAT,
+    INT32,
+    INT64,
+    LIST,
+    NONE,
+    ORIGINAL,
+    PICKLED,
+    TEXT,
+    TRUE,
+    TUPLE,
+)
+from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
+
+from mapreduce.errors import TooLarge
+
+DEEPEST = declare(
+    cython.const[cython.int], 24
+)  # anything deeper may be a cycle, which pickle takes
+
+
+def write_integer(at: Ptr, number: i64) -> Size:
+    if 0 <= number < INT32:
+        at[0] = number
+        return 1
+    memcpy(at + 1, address(number), 8)
+    at[0] = INT32 if number == cast(int32_t, number) else INT64
+    return 5 if at[0] == INT32 else 9
+
+
+def write_float(at: Ptr, number: f64) -> Size:
+    at[0] = FLOAT
+    memcpy(at + 1, address(number), 8)
+    return 9
+
+
+def read_integer(at: Ptr, number: cython.pointer[i64]) -> Flag:
+    """Read a value if it is an integer of up to 64 bits, and say whether it was."""
+    half: int32_t = 0
+    if at[0] < INT32:
+        number[0] = at[0]
+    elif at[0] == INT32:
+        memcpy(address(half), at + 1, 4)  # no wide load: the chunks of a result have no padding
+        number[0] = half
+    elif at[0] == INT64:
+        memcpy(number, at + 1, 8)
+    return at[0] <= INT64
+
+
+def read_float(at: Ptr, number: cython.pointer[f64]) -> Flag:
+    """Read a value if it is a float, and say whether it was."""
+    if at[0] == FLOAT:
+        memcpy(number, at + 1, 8)
+    return at[0] == FLOAT
+
+
+def read_count(at: Ptr) -> i64:
+    count: i64 = 0
+    read_integer(skip_original(at), address(count))
+    return count
+
+
+def fits_integer(number: object, integer: cython.pointer[i64]) -> Flag:
+    """Convert a Python int, and say whether it has at most 64 bits."""
+    overflow: cython.int = 0
+    integer[0] = PyLong_AsLongLongAndOverflow(number, address(overflow))
+    return not overflow
+
+
+def skip_original(at: Ptr) -> Ptr:
+    """Return where the value itself starts: after the key's original form, if there is one."""
+    size: u32 = 0
+    if at[0] != ORIGINAL:
+        return at
+    memcpy(address(size), at + 1, 4)
+    return at + 5 + size
+
+
+@cfunc
+@inline
+def _write_header(out: Buffer, tag: u8, size: Size) -> Done:
+    if size >> 32:
+        raise TooLarge(size)
+    at: Ptr = out.extend(2 if size < 255 else 6)
+    at[0], at[1] = tag, min(size, 255)
+    memcpy(at + 2, address(size), 4)
+
+
+@cfunc
+def _write_bytes(out: Buffer, tag: u8, data: bytes) -> Done:
+    _write_header(out, tag, len(data))
+    out.append_bytes(data)
+
+
+@cfunc
+@inline
+def _write_number(out: Buffer, value: Any) -> Flag:
+    integer: i64 = 0
+    at: Ptr = out.extend(0)  # a number fits in the buffer's padding
+    if type(value) is float:
+        out.extend(write_float(at, value))
+    elif fits_integer(value, address(integer)):
+        out.extend(write_integer(at, integer))
+    else:
+        return False
+    return True
+
+
+class Codec:
+    """Writes and reads values, with `dumps` and `loads` for those that need pickling."""
+
+    at: Ptr  # just past the value that was last read
+
+    def __init__(self, dumps: Callable[[Any], bytes], loads: Callable[[bytes], Any]) -> None:
+        self.dumps, self.loads = dumps, loads
+
+    def write(self, out: Buffer, value: object) -> Done:
+        start: Size = out.size
+        if not self._write(out, value, 0):
+            out.size = start
+            _write_bytes(out, PICKLED, self.dumps(value))
+
+    def write_original(self, out: Buffer, key: object) -> Done:
+        start: Size = out.size
+        out.extend(5)[0] = ORIGINAL
+        self.write(out, key)
+        size: u32 = out.size - start - 5
+        memcpy(out.data + start + 1, address(size), 4)
+
+    def _write(self, out: Buffer, value: Any, depth: cython.int) -> Flag:
+        """Write `value`, or say that some part of it has no direct encoding."""
+        if type(value) is int or type(value) is float:
+            return _write_number(out, value)
+        if type(value) is str:
+            if is_ascii(value):
+                _write_header(out, ASCII, len(cast(str, value)))
+                out.append(ascii_data(value), len(cast(str, value)))
+            else:
+                _write_bytes(out, TEXT, cast(str, value).encode("utf-8", "surrogatepass"))
+        elif value is None or type(value) is bool:
+            out.append_byte(NONE if value is None else TRUE if value is True else FALSE)
+        elif type(value) is bytes:
+            _write_bytes(out, BYTES, value)
+        elif depth == DEEPEST:
+            return False
+        elif type(value) is tuple or type(value) is list:
+            return self._write_items(out, TUPLE if type(value) is tuple else LIST, value, depth + 1)
+        else:
+            return type(value) is dict and self._write_dict(out, value, depth + 1)
+        return True
+
+    def _write_items(self, out: Buffer, tag: u8, items: Any, depth: cython.int) -> Flag:
+        _write_header(out, tag, len(items))
+        for item in items:
+            if not self._write(out, item, depth):
+                return False
+        return True
+
+    def _write_dict(self, out: Buffer, items: Any, depth: cython.int) -> Flag:
+        _write_header(out, DICT, len(items))
+        for key, value in cast(dict, items).items():
+            if not (self._write(out, key, depth) and self._write(out, value, depth)):
+                return False
+        return True
+
+    def read(self, at: Ptr) -> object:
+        self.at = skip_original(at)
+        return self._read()
+
+    def read_original(self, at: Ptr) -> object:
+        return self.read(at + 5)
+
+    def _read(self) -> object:
+        integer: i64 = 0
+        floating: f64 = 0
+        size: u32 = 0
+        at: Ptr = self.at
+        tag: u8 = at[0]
+        if read_integer(at, address(integer)):
+            self.at += 1 if tag < INT32 else 5 if tag == INT32 else 9
+            return integer
+        if read_float(at, address(floating)):
+            self.at += 9
+            return floating
+        if tag <= TRUE:
+            self.at += 1
+            return None if tag == NONE else tag == TRUE
+        size, self.at = at[1], at + 2
+        if size == 255:
+            memcpy(address(size), self.at, 4)
+            self.at += 4
+        if TUPLE <= tag <= DICT:
+            return self._read_container(tag, size)
+        return self._read_sized(tag, size)
+
+    def _read_sized(self, tag: u8, size: Size) -> object:
+        at: Ptr = self.at
+        self.at += size
+        if tag == ASCII:
+            text = new_text(size, 127)
+            memcpy(ascii_data(text), at, size)
+            return text
+        if tag == TEXT:
+            return at[:size].decode("utf-8", "surrogatepass")
+        return at[:size] if tag == BYTES else self.loads(at[:size])
+
+    def _read_container(self, tag: u8, size: Size) -> object:
+        index: Size
+        if tag == DICT:
+            mapping = {}
+            for index in range(size):  # noqa: B007
+                key = self._read()
+                mapping[key] = self._read()
+            return mapping
+        items = PyList_New(size) if tag == LIST else PyTuple_New(size)
+        for index in range(size):
+            item = self._read()
+            Py_INCREF(item)  # the container takes over this reference
+            if tag == LIST:
+                PyList_SET_ITEM(items, index, item)
+            else:
+                PyTuple_SET_ITEM(items, index, item)
+        return items
+
+    def read_all(self, chunk: memoryview) -> list[Any]:
+        """Return the values that were written one after another into `chunk`."""
+        self.at = start_of(chunk)
+        end: Ptr = self.at + cast(Size, len(chunk))
+        values = []
+        while self.at < end:
+            values.append(self._read())
+        return values

@@ -1,0 +1,1 @@
+"""Combining the values of equal keys."""

@@ -1,0 +1,57 @@
+"""A part of the output, gathered into chunks of whole records."""
+
+from collections.abc import Callable
+
+from cython.cimports.mapreduce.kernels.c_types import Done, Size
+from cython.cimports.mapreduce.kernels.formats.record_formats import RecordFormat
+from cython.cimports.mapreduce.kernels.memory import Buffer
+from cython.cimports.mapreduce.kernels.records import RecordPtr, Sink
+
+
+class RecordWriter(Sink):
+    """Writes records in one form, and passes them on to a `second` that writes another."""
+
+    records: Size  # in the chunk
+
+    def __init__(
+        self,
+        record_format: RecordFormat,
+        chunk_size: Size,
+        write_chunk: Callable[[memoryview, int], None],
+        second: RecordWriter | None,
+    ) -> None:
+        self.record_format, self.chunk_size, self.write_chunk = (
+            record_format,
+            chunk_size,
+            write_chunk,
+        )
+        self.chunk, self.second = Buffer(), second
+
+    def write(self, record: object) -> Done:
+        """Write a Python object."""
+        self.record_format.write(self.chunk, record)
+        self._count(1)
+        if self.second is not None:
+            self.second.write(record)
+
+    def write_lines(self, lines: bytes) -> None:
+        """Write what a command printed: a record on each line."""
+        self.record_format.write(self.chunk, lines)
+        self._count(lines.count(b"\n"))
+
+    def add(self, record: RecordPtr) -> Done:
+        """Write a key and its count."""
+        self.record_format.write_count(self.chunk, record)
+        self._count(1)
+        if self.second is not None:
+            self.second.add(record)
+
+    def _count(self, records: Size) -> Done:
+        self.records += records
+        if self.chunk.size >= self.chunk_size:
+            self.flush()
+
+    def flush(self) -> None:
+        if self.records:
+            self.write_chunk(self.chunk.view(), self.records)
+            self.chunk.size = self.records = 0

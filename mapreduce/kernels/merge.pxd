@@ -1,6 +1,0 @@
-from mapreduce.kernels.machine cimport *
-
-# A stream, with the prefix of its current record.
-ctypedef struct Player:
-    u64 prefix
-    u64 stream

@@ -1,0 +1,1 @@
+"""Sorting, storing and merging runs."""

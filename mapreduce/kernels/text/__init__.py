@@ -1,0 +1,1 @@
+"""Scanning text for lines, words and n-grams."""

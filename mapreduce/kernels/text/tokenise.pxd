@@ -1,0 +1,31 @@
+from mapreduce.kernels.c_types cimport *
+from mapreduce.kernels.memory cimport Buffer
+
+ctypedef struct Hot:
+    u64 key
+    Number number
+ctypedef Hot* Hots
+
+ctypedef struct Scan:
+    Ptr text
+    Size size
+    Size at
+    Size start  # of the token that runs on into the block at `at`
+    u64 carry  # 1 if one does
+
+cdef enum:
+    HOT_BITS = 15
+
+cdef extern from *:
+    const u64 LINE_FEEDS "0x0A0A0A0A0A0A0A0AULL"
+
+cdef u64 hot_key(Ptr token, Size size) noexcept
+cdef Size hot_place(u64 key, u64 seed) noexcept
+
+cdef class Tokeniser:
+    cdef bint lines
+    cdef Buffer tail
+    cdef Hots hot
+    cdef u64 seed
+    cdef Done take(self, Ptr text, Spans spans, Size count) except? -1
+    cdef Done _scan(self, Ptr text, Size size) except? -1

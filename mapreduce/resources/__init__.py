@@ -1,0 +1,1 @@
+"""What the machine has, and how a job's memory is divided."""

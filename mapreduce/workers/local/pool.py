@@ -1,0 +1,67 @@
+"""The local workers of one job. Each starts when a task needs one, and ends with the job."""
+
+from mapreduce.workers.executor import TaskAttempt
+from mapreduce.workers.local.process import Worker, readable
+from mapreduce.workers.shipping.job import JobSerializer
+
+
+class Pool:
+    is_local = True
+
+    def __init__(self, serializer: JobSerializer, slots: int, prints_to_stderr: bool) -> None:
+        self.slots = slots
+        self._serializer, self._prints_to_stderr = serializer, prints_to_stderr
+        self._idle: list[Worker] = []
+        self._busy: dict[Worker, TaskAttempt] = {}
+
+    def submit(self, attempt: TaskAttempt) -> None:
+        job = self._serializer.job
+        worker = _pop_alive(self._idle)
+        is_new = worker is None
+        worker = worker or Worker(may_copy_driver=not job.has_user_code)
+        self._busy[worker] = attempt
+        if is_new:
+            worker.send("job", job, self._prints_to_stderr)
+        worker.send("task", attempt.task, self._serializer.late_definitions())
+
+    def wait(self, timeout: float) -> list[tuple[TaskAttempt, object]]:
+        ended: list[tuple[TaskAttempt, object]] = []
+        for worker in readable(list(self._busy), timeout):
+            if (outcome := self._hear(worker)) is not None:
+                ended.append((self._busy.pop(worker), outcome))
+        return ended
+
+    def _hear(self, worker: Worker) -> object:
+        """Take one message, and return the task's receipt or `Death` if it has ended."""
+        try:
+            kind, *arguments = worker.channel.receive()
+        except EOFError:
+            return worker.reap()
+        if kind == "done":
+            self._idle.append(worker)
+            return arguments[0]
+        if kind == "failed":
+            raise arguments[0]
+        if kind == "ask":
+            worker.send("more", self._busy[worker].more())
+        else:
+            self._busy[worker].advance(*arguments)
+        return None
+
+    def finish(self) -> None:
+        if self._serializer.job.has_user_code:  # other workers have nothing to flush
+            for worker in self._idle:
+                worker.send("exit")
+            for worker in self._idle:
+                worker.await_exit()
+
+    def close(self) -> None:
+        workers, self._busy, self._idle = {*self._busy, *self._idle}, {}, []
+        Worker.kill_all(workers)
+
+
+def _pop_alive(idle: list[Worker]) -> Worker | None:
+    """A worker that died while it was idle must not count against the next task."""
+    while idle and not idle[-1].is_idle_and_alive():
+        idle.pop().kill()
+    return idle.pop() if idle else None
