@@ -1,1 +1,1 @@
-"""The pipeline that every kind of job runs on. `driver.py` is the place to start reading."""
+"""The pipeline that every kind of job runs on. `execute.py` is the place to start reading."""

@@ -15,7 +15,7 @@ _TICK_SECONDS = 0.25
 
 
 class TaskAttempt:
-    """A task on its way to a receipt. `more` supplies an open stretch with further input."""
+    """A task as the driver tracks it, through any retries. `more` extends an open split."""
 
     def __init__(
         self, task: Task, progress: Progress, more: Callable[[], list[Any]] = list
@@ -40,7 +40,7 @@ class TaskAttempt:
 def schedule(
     attempts: Iterator[TaskAttempt], executor: Executor, metrics: JobMetrics, progress: Progress
 ) -> Iterator[tuple[Task, TaskResult]]:
-    """Run the tasks, and yield each with its one accepted receipt, as they end."""
+    """Run the tasks, and yield each with its one accepted result, as they end."""
     waiting: list[TaskAttempt] = []
     running = 0
     while True:

@@ -1,4 +1,4 @@
-"""How large tasks are: the stretches of input that they get, and the number of key ranges."""
+"""How large tasks are: the input splits that they get, and the number of key ranges."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,7 +10,7 @@ from mapreduce.inputs.plans import Plan
 from mapreduce.inputs.segments import Segment
 from mapreduce.resources.budget import Budget
 
-_MOST_SEGMENTS = 16_384  # of an open stretch, which the driver keeps for a retry
+_MOST_SEGMENTS = 16_384  # of an open split, which the driver keeps for a retry
 _LIGHT_TASKS = 4  # a light job gets through this many tasks' input in the time of one
 _RANGES_PER_WORKER = 16  # enough that workers end together
 
@@ -20,7 +20,7 @@ More = Callable[[], list[Segment]]
 def splits(job_input: Input, workers: Workers) -> Iterator[tuple[InputSplit, More]]:
     """Yield each map task's split, and the function that gives an open one more."""
     cut = even_splits if job_input.needs.is_light else closed_splits
-    # Taking input in small portions, from here and there, is cheap only on one machine's disk.
+    # Taking input a little at a time, from here and there, is cheap only on one machine's disk.
     if workers.executor.is_local and not job_input.has_urls and not job_input.needs.is_ordered:
         cut = open_splits
     for number, plan in enumerate(job_input.plans):
@@ -28,25 +28,25 @@ def splits(job_input: Input, workers: Workers) -> Iterator[tuple[InputSplit, Mor
 
 
 def closed_splits(number: int, plan: Plan, budget: Budget) -> Iterator[tuple[InputSplit, More]]:
-    """Deal in rounds that shrink, so that tasks are few and yet workers end together."""
+    """Make rounds of splits that shrink, so that tasks are few and yet workers end together."""
     return _splits(number, plan, _shrinking_costs(plan.cost, budget))
 
 
 def even_splits(number: int, plan: Plan, budget: Budget) -> Iterator[tuple[InputSplit, More]]:
-    """Deal few and equal tasks, for a job whose input costs little beside its vocabulary."""
+    """Make few and equal splits, for a job whose input costs little beside its vocabulary."""
     rounds = plan.cost // (budget.workers * _LIGHT_TASKS * budget.task) + 1
     return _splits(number, plan, repeat(plan.cost // (rounds * budget.workers) + 1))
 
 
 def open_splits(number: int, plan: Plan, budget: Budget) -> Iterator[tuple[InputSplit, More]]:
-    """Deal a handful at a time to whichever task asks.
+    """Make splits that grow: a few segments at a time go to whichever task asks.
 
     Each task writes out its whole vocabulary, and this way a worker needs only one task.
     """
-    portion = min(max(plan.cost // (16 * budget.workers), budget.window // 4, 1), 2 * budget.piece)
-    while segments := plan.take(portion):
+    step = min(max(plan.cost // (16 * budget.workers), budget.window // 4, 1), 2 * budget.piece)
+    while segments := plan.take(step):
         split = InputSplit(number, segments, is_open=True)
-        yield split, partial(_extend, split, plan, portion, [16 * budget.task])
+        yield split, partial(_extend, split, plan, step, [16 * budget.task])
 
 
 def _splits(number: int, plan: Plan, costs: Iterator[int]) -> Iterator[tuple[InputSplit, More]]:
@@ -56,10 +56,10 @@ def _splits(number: int, plan: Plan, costs: Iterator[int]) -> Iterator[tuple[Inp
         yield InputSplit(number, segments), list
 
 
-def _extend(split: InputSplit, plan: Plan, portion: int, room: list[int]) -> list[Segment]:
+def _extend(split: InputSplit, plan: Plan, step: int, room: list[int]) -> list[Segment]:
     if room[0] <= 0 or len(split.segments) >= _MOST_SEGMENTS:
         return []
-    segments = plan.take(portion)
+    segments = plan.take(step)
     split.segments.extend(segments)
     for segment in segments:
         # Spooled input takes up scratch until its task ends, so such tasks end sooner.

@@ -58,14 +58,14 @@ class TaskContext:
         self.spills: list[Run] = []
 
     def segments(self, split: InputSplit) -> Iterator[Segment]:
-        """Yield the segments. Those of an open stretch are asked for a handful ahead."""
-        portion = list(split.segments)
-        while portion:
+        """Yield the segments. An open split asks for its next ones while it reads these."""
+        segments = list(split.segments)
+        while segments:
             answer = self._link.ask() if split.is_open else list
-            for segment in portion:
+            for segment in segments:
                 self.state.path = segment.path if isinstance(segment, Stored) else segment.file.name
                 yield segment
-            portion = answer()
+            segments = answer()
         self.state.path = None
 
     def batches(self, split: InputSplit) -> Iterator[Batch]:
