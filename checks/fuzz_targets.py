@@ -19,9 +19,9 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from jobs.test_wordcount import PATTERNS, PIECES, oracle
+from shuffle.test_shuffle import read, spill, stably_sorted
 from support import tiny_buffers
-from test_shuffle import read, spill, stably_sorted
-from test_wordcount import PATTERNS, PIECES, oracle
 
 import mapreduce as mr
 from mapreduce.kernels.codec import keys as codec

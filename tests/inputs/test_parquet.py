@@ -11,10 +11,10 @@ import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from inputs.test_formats import CELLS, SIZES, as_lines, records, text
 from pyarrow import parquet
 from pyarrow.parquet import encryption
 from support import run_mr, run_python
-from test_formats import CELLS, SIZES, as_lines, records, text
 
 import mapreduce as mr
 from mapreduce.inputs.formats.parquet import pages

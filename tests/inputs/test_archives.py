@@ -8,8 +8,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from inputs.test_folders import each_table, shard
 from support import count_words, run_mr, tiny_buffers
-from test_folders import each_table, shard
 
 import mapreduce as mr
 

@@ -7,8 +7,8 @@ import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from inputs.test_formats import CELLS, SIZES, VALUES, records, text
 from support import run_mr
-from test_formats import CELLS, SIZES, VALUES, records, text
 
 import mapreduce as mr
 from mapreduce.kernels.formats.swelling import size_as_json

@@ -13,9 +13,9 @@ import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from inputs.test_formats import CELLS, VALUES
+from storage.test_compression import bz2, gzip, lzma, zstd
 from support import as_tsv, count_words, run_mr, tiny_buffers
-from test_compression import bz2, gzip, lzma, zstd
-from test_formats import CELLS, VALUES
 
 import mapreduce as mr
 

@@ -11,8 +11,17 @@ import pyarrow.csv
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from inputs.test_formats import (
+    CELLS,
+    SIZES,
+    as_lines,
+    outcome,
+    records,
+    segments_of,
+    strings_of,
+    text,
+)
 from support import run_mr, tiny_buffers
-from test_formats import CELLS, SIZES, as_lines, outcome, records, segments_of, strings_of, text
 
 import mapreduce as mr
 from mapreduce.inputs.files.windows import Cuts
