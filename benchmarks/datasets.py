@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -46,17 +45,11 @@ def prepare(name: str, cache: Path) -> Path:
 
 def _command(command: str, *needs: str) -> Dataset:
     """A shell command makes the input, at `{}`."""
-
-    def write(path: Path) -> None:
-        filled = command.replace("{}", path.name)
-        if status := shell.start(filled, path.parent, subprocess.DEVNULL, None).wait():
-            raise subprocess.CalledProcessError(status, filled)
-
-    return Dataset(write, needs)
+    return Dataset(lambda path: shell.make(command, path), needs)
 
 
 def _generated(arguments: str) -> Dataset:
-    return _command(f"python -m data_gen {arguments} -o {{}}")
+    return Dataset(lambda path: shell.generate(arguments, path))
 
 
 def _debian(patterns: dict[str, str]) -> Dataset:

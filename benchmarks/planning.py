@@ -1,7 +1,7 @@
 """What a very large job costs its driver: `python -m benchmarks.planning`.
 
 The job is a real word count at a small scale. Its tasks are as many as those of terabytes, but of
-a few KiB each, so the driver deals, schedules, samples and keeps accounts as it would there.
+a few KiB each, so the driver sizes, schedules, samples and keeps metrics as it would there.
 """
 
 import os
@@ -52,7 +52,7 @@ def _write_words(path: Path, tasks: int) -> None:
 
 
 def drive(text: str, partitions: int, cluster: str | None) -> None:
-    divide, closed = budget.divide, sizing.closed_splits  # as a Python job's input is dealt
+    divide, closed = budget.divide, sizing.closed_splits  # as a Python job's input is split
     sizes = {"task": _TASK_BYTES, "block": _BLOCK_BYTES, "in_process": 0}
     with (
         mock.patch.object(budget, "divide", lambda *given: divide(*given)._replace(**sizes)),

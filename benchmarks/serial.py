@@ -20,9 +20,9 @@ from benchmarks.engines.jobs import JOBS
 from benchmarks.engines.product import run
 from mapreduce.engine.metrics import JobMetrics
 
-def noting(ledger, task, began, receipt, note=JobMetrics.note_result):
-    print(time.monotonic() - receipt.seconds, time.monotonic())
-    note(ledger, task, began, receipt)
+def noting(metrics, task, began, result, note=JobMetrics.note_result):
+    print(time.monotonic() - result.seconds, time.monotonic())
+    note(metrics, task, began, result)
 
 JobMetrics.note_result = noting
 job, output, *inputs = sys.argv[1:]

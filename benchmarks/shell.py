@@ -6,24 +6,30 @@ import sys
 from pathlib import Path
 
 from benchmarks.machine import CORES
+from benchmarks.processes import ROOT
 
-_CHECKOUT = Path(__file__).resolve().parent.parent
+BASH = ["bash", "-o", "pipefail", "-c"]
 
 
-def start(command: str, folder: Path, stdout: int, stderr: int | None) -> subprocess.Popen[bytes]:
-    """Start a command in a process group of its own, with this Python first on the path."""
-    environment = os.environ | {
+def environment() -> dict[str, str]:
+    """Return the variables of a command, with this Python and this checkout first on the paths."""
+    return os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": str(_CHECKOUT),
-        "EXAMPLES": str(_CHECKOUT / "examples"),
+        "PYTHONPATH": str(ROOT),
+        "EXAMPLES": str(ROOT / "examples"),
         "CORES": str(CORES),
     }
-    return subprocess.Popen(
-        ["bash", "-o", "pipefail", "-c", command],
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=stdout,
-        stderr=stderr,
-        process_group=0,
+
+
+def make(command: str, path: Path) -> None:
+    """Run a command that writes `path`, which it calls `{}`, in that file's folder."""
+    filled = [*BASH, command.replace("{}", path.name)]
+    quiet = subprocess.DEVNULL
+    subprocess.run(
+        filled, cwd=path.parent, env=environment(), stdin=quiet, stdout=quiet, check=True
     )
+
+
+def generate(arguments: str, path: Path) -> None:
+    """Write `path` with data_gen."""
+    make(f"python -m data_gen {arguments} -o {{}}", path)

@@ -13,7 +13,8 @@ from pathlib import Path
 
 import click
 
-from checks.watching import ROOT, expect
+from benchmarks.processes import ROOT
+from checks.watching import expect
 
 TARGETS = ("tokeniser", "keys", "runs")
 _BUILD_FILES = ("setup.py", "pyproject.toml", "README.md")
@@ -21,7 +22,7 @@ _SANITIZED = {"CFLAGS": "-O1 -g1 -fsanitize=address", "LDFLAGS": "-fsanitize=add
 
 
 def _build(copy: Path) -> None:
-    for package in ("mapreduce", "checks", "tests"):
+    for package in ("mapreduce", "benchmarks", "checks", "tests"):
         shutil.copytree(ROOT / package, copy / package, ignore=shutil.ignore_patterns("*.so"))
     for name in _BUILD_FILES:
         shutil.copy(ROOT / name, copy)

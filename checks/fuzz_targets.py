@@ -167,7 +167,7 @@ def _noise(random: Random, bits: int = 11) -> bytes:
 
 
 def _mutated(random: Random, data: bytes) -> bytes:
-    """Return `data` with a few stretches overwritten, replaced, repeated or cut off."""
+    """Return `data` with a few ranges overwritten, replaced, repeated or cut off."""
     for _ in range(random.randint(1, 3)):
         start, size = random.randint(0, len(data)), _size(random, 6)
         head, tail = data[:start], data[start + size :]

@@ -15,9 +15,9 @@ import click
 import psutil
 
 import mapreduce as mr
-from checks import watching
+from benchmarks.processes import ROOT, Job, processes_of, started
 from checks.soak_jobs import KINDS
-from checks.watching import Failure, Job, expect, leftovers, read_output, wait_until
+from checks.watching import Failure, expect, leftovers, read_output, wait_until
 
 _HANG_SECONDS = 120
 _PREVIOUS = b"the previous output\n"
@@ -52,10 +52,10 @@ class Trial:
         command = [sys.executable, "-m", "checks.soak_jobs", self.kind, *arguments]
         with (
             Popen(["cat", file], stdout=PIPE) as cat,
-            watching.started(command, stdin=cat.stdout, stderr=PIPE, cwd=watching.ROOT) as job,
+            started(command, stdin=cat.stdout, stderr=PIPE, cwd=ROOT) as job,
         ):
             said = self._harass(job)
-            wait_until(lambda: not watching.processes_of(job), "its processes to end", 2)
+            wait_until(lambda: not processes_of(job), "its processes to end", 2)
         return self._judge(job.returncode, said)
 
     def _harass(self, job: Job) -> str:

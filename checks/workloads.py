@@ -3,9 +3,7 @@
 Each function that makes a workload writes its files into an empty folder, where the job then runs.
 """
 
-import os
 import shlex
-import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import digests
+from benchmarks import digests, shell
+from benchmarks.processes import ROOT, Usage
 from checks import python_jobs, watching
-from checks.watching import ROOT, Usage, expect
+from checks.watching import expect
 from examples import graph_file
 from mapreduce.resources.sizes import format_size, parse_size
 
 TEXT, COUNTS = "text", "counts"
 _MR = [sys.executable, "-m", "mapreduce"]
 _PYTHON_JOB = [sys.executable, "-m", "checks.python_jobs"]
-_ENVIRONMENT = {"PYTHONPATH": str(ROOT)}
 
 
 class Workload(NamedTuple):
@@ -39,7 +37,7 @@ class Workload(NamedTuple):
         """Raise `Failure` unless the job is exact, stays within `memory` and leaves nothing."""
         folder = self.answer.parent
         command = [*self.command, "-o", "out", "-m", memory, "--scratch", "scratch"]
-        usage = watching.measure(command, cwd=folder, env=os.environ | _ENVIRONMENT)
+        usage = watching.measure(command, cwd=folder, env=shell.environment())
         expect(self.digest(folder / "out") == self.digest(self.answer), "the output is wrong")
         expect(usage.memory <= parse_size(memory), f"{format_size(usage.memory)} is over {memory}")
         expect(not watching.leftovers(folder), "it left files behind")
@@ -58,8 +56,8 @@ class Workload(NamedTuple):
 
 
 def words(folder: Path, kind: str, size: int, vocabulary: int = 100_000) -> Workload:
-    options = ["--vocabulary", vocabulary, "--expected", folder / COUNTS]
-    _generate(folder, kind, size, *options)
+    options = f"--size {size} --vocabulary {vocabulary} --expected {COUNTS}"
+    shell.generate(f"{kind} {options}", folder / TEXT)
     return _word_count(folder)
 
 
@@ -124,7 +122,7 @@ def hot_key(folder: Path, size: int, reading: str = "all", value_size: int = 200
 
 
 def graph(folder: Path, size: int) -> Workload:
-    _generate(folder, "graph", size)
+    shell.generate(f"graph --size {size}", folder / TEXT)
     degrees = np.zeros(_count_lines(folder / TEXT), np.int64)
     with (folder / TEXT).open() as file:
         while lines := file.readlines(1 << 20):
@@ -137,11 +135,6 @@ def graph(folder: Path, size: int) -> Workload:
 
 def _word_count(folder: Path) -> Workload:
     return Workload([*_MR, "wordcount", TEXT], (folder / TEXT).stat().st_size, folder / COUNTS)
-
-
-def _generate(folder: Path, kind: str, size: int, *options: object) -> None:
-    command = [sys.executable, "-m", "data_gen", kind, "--size", size, "-o", folder / TEXT]
-    subprocess.run(list(map(str, [*command, *options])), cwd=ROOT, check=True)
 
 
 def _write(path: Path, chunks: Iterable[bytes]) -> Path:

@@ -9,11 +9,11 @@ from typing import IO, Any
 import click
 
 from data_gen import text
+from data_gen.counts import WordCounts
 from data_gen.graph import graph
 from data_gen.recipe import Recipe
 from data_gen.records import RECORDS, within
 from data_gen.spelling import SCRIPTS
-from data_gen.tally import Tally
 from data_gen.words import LANGUAGES, Language
 from mapreduce.resources.sizes import parse_size
 
@@ -71,13 +71,13 @@ def _chunks(kind: str, recipe: Recipe) -> Iterator[bytes | memoryview]:
 
 
 def _write_counted(language: Language, recipe: Recipe, output: str, expected: str) -> None:
-    tally = Tally(language)
+    drawn = WordCounts(language)
     with _writing(expected) as counts:  # First, so that a bad path fails before the long part.
         with _writing(output) as file:
             for block in text.blocks(language, recipe):
                 file.write(block.text.data)
-                tally.add(block.words)
-        tally.write(counts)
+                drawn.add(block.words)
+        drawn.write(counts)
 
 
 @contextmanager

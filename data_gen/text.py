@@ -19,7 +19,7 @@ _NEWLINE = ord("\n")
 
 @dataclass(frozen=True)
 class Block:
-    """A stretch of text, and the words that were drawn for it."""
+    """Some text, and the words that were drawn for it."""
 
     text: NDArray[np.uint8]
     words: Integers

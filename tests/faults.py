@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from subprocess import PIPE
 from unittest import mock
 
+from benchmarks.processes import processes_of, started
 from checks import watching
 from mapreduce.storage import local
 
@@ -31,7 +32,7 @@ def script(source):
 @contextmanager
 def stalled(command, folder, count=1):
     """Start a job, and wait until `count` of its processes have called `stall`."""
-    with watching.started(command, cwd=folder, stdin=PIPE, stderr=PIPE) as job:
+    with started(command, cwd=folder, stdin=PIPE, stderr=PIPE) as job:
         watching.wait_until(
             lambda: len(list(folder.glob("stalled-*"))) >= count or job.poll() is not None,
             "the job to stall",
@@ -41,7 +42,7 @@ def stalled(command, folder, count=1):
 
 
 def assert_ends_soon(job):
-    watching.wait_until(lambda: not watching.processes_of(job), "every process to end", 2)
+    watching.wait_until(lambda: not processes_of(job), "every process to end", 2)
 
 
 def is_first_time(path):

@@ -8,6 +8,7 @@ from faults import PREVIOUS, assert_ends_soon, disk, script, stalled
 from support import MR
 
 import mapreduce as mr
+from benchmarks.processes import started
 from checks import watching
 
 ENDINGS = [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM)]
@@ -85,7 +86,7 @@ def test_a_signal_ends_a_command_and_its_children(tmp_path, scratch, number, sta
 @pytest.mark.parametrize(("number", "status"), ENDINGS)
 def test_a_signal_while_waiting_for_input(tmp_path, scratch, number, status):
     command = [*MR, "wordcount", "-", "-o", "out", "--scratch", scratch]
-    with watching.started(command, cwd=tmp_path, stdin=PIPE, stderr=PIPE) as job:
+    with started(command, cwd=tmp_path, stdin=PIPE, stderr=PIPE) as job:
         job.stdin.write(b"word " * 2**20)  # returns once the job has read most of it
         assert_ends_cleanly(job, number, status, tmp_path, scratch)
 
@@ -94,7 +95,7 @@ def test_a_signal_while_waiting_for_input(tmp_path, scratch, number, status):
 def test_a_signal_while_nobody_reads_the_output(tmp_path, scratch, number, status):
     (tmp_path / "in").write_text(" ".join(map(str, range(300_000))))
     command = [*MR, "wordcount", "in", "--scratch", scratch]
-    with watching.started(command, cwd=tmp_path, stdout=PIPE, stderr=PIPE) as job:
+    with started(command, cwd=tmp_path, stdout=PIPE, stderr=PIPE) as job:
         job.stdout.read(1)
         assert_ends_cleanly(job, number, status, tmp_path, scratch)
 
@@ -169,7 +170,7 @@ def test_a_signal_after_the_commit_does_not_make_the_command_lie(tmp_path):
         os.rename, sys.argv = rename, ["mr", "wordcount", "in", "-o", "out"]
         main()
     """)
-    with watching.started(program, cwd=tmp_path) as job:
+    with started(program, cwd=tmp_path) as job:
         assert job.wait(60) == 0
     assert (tmp_path / "out").read_bytes() == b"a\t1\nb\t1\n"
 

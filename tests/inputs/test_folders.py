@@ -48,7 +48,7 @@ def test_leftovers_are_passed_over_named_and_counted(write, at, pattern, caplog)
     assert "d/_committed_1" in said and "and 3 more" in said
 
 
-def test_what_is_spelled_out_is_read(write, at):
+def test_what_is_named_outright_is_read(write, at):
     write({"d/_temporary/0/a": "a", "d/_metadata": "b", "d/x.crc": "c"})
     for pattern, line in {"d/_temporary": "a", "*/_temporary/*": "a", "d/_metadata": "b"}.items():
         assert list(mr.text(at + pattern)) == [line]

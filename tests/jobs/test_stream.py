@@ -190,7 +190,7 @@ def test_counters_and_stderr(mr, tmp_path):
     assert json.loads((tmp_path / "stats.json").read_text())["counters"] == {"g.n": 5, "g.a,b": -1}
 
 
-def test_a_flood_on_stderr(mr):
+def test_much_output_on_stderr(mr):
     done = mr("head -c 3000000 /dev/zero >&2; yes | head -500000 >&2; cat")
     assert done.stdout == b"a\n"
     assert (done.stderr.count(b"\0"), done.stderr.count(b"y\n")) == (3_000_000, 500_000)

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from support import tiny_buffers
 
 import mapreduce as mr
+from mapreduce.jobs import shuffling
 from mapreduce.jobs.supersteps import Supersteps
 
 
@@ -208,7 +209,7 @@ def test_a_halted_vertex_without_mail_is_not_decoded(tmp_path):
     assert (tmp_path / "decoded").exists()
 
 
-def flood(read):
+def many_messages(read):
     def compute(vertex, messages):
         if vertex.superstep == 0 and vertex.key == 0:
             for number in range(100_000):
@@ -221,11 +222,15 @@ def flood(read):
     return [(key, None, []) for key in range(3)], compute
 
 
-def test_a_flood_of_messages_streams():
-    assert dict(supersteps(*flood(list))) == {0: None, 1: list(range(100_000)), 2: ["next"]}
-    assert dict(supersteps(*flood(lambda mail: next(iter(mail))))) == {0: None, 1: 0, 2: "next"}
-    assert "only once" in failure(*flood(lambda mail: (min(mail), max(mail))))
-    assert "no len()" in failure(*flood(len))
+def test_very_many_messages_are_streamed():
+    assert dict(supersteps(*many_messages(list))) == {0: None, 1: list(range(100_000)), 2: ["next"]}
+    assert dict(supersteps(*many_messages(lambda mail: next(iter(mail))))) == {
+        0: None,
+        1: 0,
+        2: "next",
+    }
+    assert "only once" in failure(*many_messages(lambda mail: (min(mail), max(mail))))
+    assert "no len()" in failure(*many_messages(len))
 
 
 @pytest.mark.parametrize(
@@ -290,16 +295,18 @@ def test_a_worker_killed_in_every_round_changes_nothing(tmp_path):
     assert dict(found) == pytest.approx(dict(model(RING, compute, sum, 4)[0]), rel=1e-12)
 
 
-@pytest.mark.parametrize("step", ["map", "merge_as_is", "load", "merge", "list_values"])
+@pytest.mark.parametrize("step", ["map", "merge_uncombined", "load", "merge", "list_values"])
 def test_a_worker_killed_outside_the_rounds_changes_nothing(tmp_path, step):
     def die_after_the_step():
-        def dying(*arguments, whole=getattr(Supersteps, step)):  # noqa: B008
-            done = whole(*arguments)
+        owner = Supersteps if hasattr(Supersteps, step) else shuffling
+
+        def dying(*arguments, original=getattr(owner, step)):  # noqa: B008
+            done = original(*arguments)
             if is_first_time(tmp_path / "mark"):
                 os.kill(os.getpid(), signal.SIGKILL)
             return done
 
-        setattr(Supersteps, step, dying)
+        setattr(owner, step, dying)
 
     def compute(vertex, shares):
         vertex.value += sum(shares)

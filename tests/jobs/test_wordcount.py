@@ -145,10 +145,10 @@ def test_every_segment_size(write, options):
     ),
     st.sampled_from([5, 64, 4096]),
 )
-def test_options_equal_the_oracle(write, text, spelling, kind, window):
+def test_options_equal_the_oracle(write, text, options, kind, window):
     with tiny_buffers(window=window, working=window * 1000):
-        result = mr.wordcount(write(text), workers=0, **spelling, **kind)
-    assert list(result) == oracle(text, **spelling, **kind)
+        result = mr.wordcount(write(text), workers=0, **options, **kind)
+    assert list(result) == oracle(text, **options, **kind)
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
@@ -165,11 +165,11 @@ def test_patterns_take_the_fastest_path_that_is_sound():
 
 
 def test_settled_characters_never_compose():
-    spelling = Normalizer(False, True, None, (), False)
+    normalizer = Normalizer(False, True, None, (), False)
     for character in map(chr, range(0x110000)):
         parts = unicodedata.normalize("NFD", character)
         if len(parts) > 1 and unicodedata.normalize("NFC", character) == character:
-            assert not spelling.leaves_alone(parts[-1])
+            assert not normalizer.leaves_alone(parts[-1])
 
 
 @given(texts, st.integers(0, 8), st.integers(0, 4), st.sampled_from(["count", "key"]))
@@ -277,18 +277,18 @@ def test_errors_are_short_and_leave_nothing(
 
 @pytest.mark.parametrize("lines", [False, True])
 @pytest.mark.parametrize("errors", ["strict", "replace"])
-def test_a_long_token_is_spelled_in_parts_as_it_would_be_whole(monkeypatch, errors, lines):
+def test_a_long_token_is_normalised_in_parts_as_it_would_be_whole(monkeypatch, errors, lines):
     monkeypatch.setattr("mapreduce.jobs.wordcount.normalize._MOST_LISTED", 1)
-    spelling, rng = Normalizer(True, True, None, ["A"], lines), random.Random(0)
-    spelling.errors = errors
+    normalizer, rng = Normalizer(True, True, None, ["A"], lines), random.Random(0)
+    normalizer.errors = errors
     letters = [letter.encode() for letter in "AeΣΣ1 \u3000\x85,.'\u0301\u0323İ😀"]
     letters += [b"\xe2\x82"] * (errors == "replace")
     for _ in range(3000):
         token = b"".join(rng.choices(letters, k=8))
         whole = unicodedata.normalize("NFC", token.decode(errors=errors).lower())
         words = [word for word in ([whole] if lines else whole.split()) if word != "a"]
-        assert list(spelling.words_in(token)) == words
-        assert list(spelling.encoded_words_in(token)) == [word.encode() for word in words]
+        assert list(normalizer.words_in(token)) == words
+        assert list(normalizer.encoded_words_in(token)) == [word.encode() for word in words]
 
 
 def test_long_runs_of_marks_pass_without_normalizing(write):

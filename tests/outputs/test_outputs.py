@@ -9,6 +9,7 @@ from faults import PREVIOUS, obey_permissions
 from support import MR, run_mr, tiny_buffers
 
 import mapreduce as mr
+from benchmarks.processes import started
 from checks import watching
 
 ANSWER = b"a\t2\nb\t1\n"
@@ -87,7 +88,7 @@ def test_a_device_is_written_through():
 def test_stdout_is_appended_to_under_any_name(tmp_path, name):
     (tmp_path / "log").write_bytes(PREVIOUS)
     command = [*MR, "wordcount", "in", "-o", name]
-    with open("log", "ab") as log, watching.started(command, stdout=log) as job:
+    with open("log", "ab") as log, started(command, stdout=log) as job:
         assert job.wait(60) == 0
     assert (tmp_path / "log").read_bytes() == PREVIOUS + ANSWER
 
@@ -150,7 +151,7 @@ def test_an_output_that_is_an_input_is_refused(tmp_path, source, output):
 )
 def test_the_shell_cannot_make_an_input_the_output_either(tmp_path, line):
     command = ["sh", "-c", f'"$@" wordcount {line}', "sh", *MR]
-    with watching.started(command, stdin=PIPE, stderr=PIPE) as job:
+    with started(command, stdin=PIPE, stderr=PIPE) as job:
         assert b"is also an input" in job.communicate(timeout=60)[1]
     assert (job.returncode, (tmp_path / "in").read_text()) == (2, "a b a")
 
@@ -185,7 +186,7 @@ def test_an_unwritable_place_fails_before_work_starts(tmp_path, option):
 def test_a_closed_pipe_ends_the_job_quietly(tmp_path, scratch, words):
     (tmp_path / "in").write_text(" ".join(map(str, range(words))))
     command = [*MR, "wordcount", "in", "--scratch", scratch]
-    with watching.started(command, stdout=PIPE, stderr=PIPE) as job:
+    with started(command, stdout=PIPE, stderr=PIPE) as job:
         if words > 3:
             assert job.stdout.readline() == b"0\t1\n"
         job.stdout.close()

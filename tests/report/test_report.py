@@ -123,7 +123,7 @@ def test_supersteps(reported):
 def test_endless_supersteps_share_entries_and_are_all_counted(path, monkeypatch):
     drawn = []
     monkeypatch.setattr("mapreduce.engine.metrics._MOST_ENTRIES", 10)
-    monkeypatch.setattr(plots, "draw", lambda facts: drawn.extend(facts.entries) or {})
+    monkeypatch.setattr(plots, "draw", lambda summary: drawn.extend(summary.entries) or {})
     mr.supersteps(mr.items([(1, 0, [])]), lambda *_: None, max_steps=100, workers=1, report=path)
     assert ["superstep", "100"] in [row[:2] for row in Page(path.read_text("utf-8")).rows("phases")]
     assert [entry.phase for entry in drawn[9:]] == ["superstep", "reduce"]
@@ -188,7 +188,7 @@ def test_more_memory_is_advised_when_a_count_keeps_spilling(reported):
         (10, "SIGKILL", "workers that died cost 2.00 s of work, so look into the cause (SIGKILL)"),
     ],
 )
-def test_the_verdict_says_where_the_time_went(seconds, death, sentence):
+def test_the_advice_says_where_the_time_went(seconds, death, sentence):
     metrics = JobMetrics(keeps_entries=True)
     metrics.entries = [
         Entry(1, "map", 0, "a", 0, 2, 9, death=death),

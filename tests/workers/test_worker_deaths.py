@@ -13,6 +13,7 @@ from faults import PREVIOUS, is_first_time, script
 from support import MR, as_tsv, count_words, ranked, run_python, tiny_buffers
 
 import mapreduce as mr
+from benchmarks.processes import started
 from checks import watching
 from mapreduce.workers.local import fork_server
 from mapreduce.workers.local.channel import Channel
@@ -154,7 +155,7 @@ def test_input_from_a_pipe_is_retried(tmp_path):
     assert (done.returncode, done.stdout) == (0, as_tsv(count_words(TEXT))), done.stderr
 
 
-def test_an_open_stretch_is_retried_with_all_that_it_had_asked_for(source, tmp_path):
+def test_an_open_split_is_retried_with_all_that_it_had_asked_for(source, tmp_path):
     def die_at_the_fifth_request():
         def send(channel, kind, *rest, whole=Channel.send, asked=iter(range(4))):  # noqa: B008
             whole(channel, kind, *rest)
@@ -173,7 +174,7 @@ def test_an_open_stretch_is_retried_with_all_that_it_had_asked_for(source, tmp_p
 def test_word_count_of_a_pipe_survives_losing_every_worker(tmp_path):
     copies = 400  # of the text, which is then more than the pipe and a window hold
     command = [*MR, "wordcount", "-", "-j2", "--stats", tmp_path / "stats"]
-    with watching.started(command, stdin=PIPE, stdout=PIPE) as job:
+    with started(command, stdin=PIPE, stdout=PIPE) as job:
         job.stdin.write(TEXT.encode() * 2 * copies)
         watching.wait_until(psutil.Process(job.pid).children, "a worker")
         for worker in psutil.Process(job.pid).children():

@@ -10,7 +10,7 @@ from data_gen.words import Language
 _BATCH = 1 << 16
 
 
-class Tally:
+class WordCounts:
     """How often each word of a language has been drawn."""
 
     def __init__(self, language: Language) -> None:
