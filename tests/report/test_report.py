@@ -32,7 +32,7 @@ class Page:
         self.html = html
         self.sections = dict(re.findall(r'<section[^>]* id="(\w+)">(.*?)</section>', html, re.S))
         self.figures = dict(re.findall(r"<dt>(.*?)</dt><dd>(.*?)</dd>", html))
-        self.advice = unescape(re.search(r'"verdict">(.*?)</p>', html)[1])
+        self.advice = unescape(re.search(r'"advice">(.*?)</p>', html)[1])
 
     def rows(self, section):
         rows = re.findall(r"<tr>(<td.*?)</tr>", self.sections[section], re.S)
