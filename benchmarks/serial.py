@@ -12,20 +12,24 @@ import click
 
 from benchmarks.datasets import CACHE, prepare
 
-# The job's own process, which prints when each of its tasks ran. The clock is the whole machine's.
+# The job's own process. Its workers log when each task ran, by the whole machine's clock.
 _PROGRAM = """
 import sys, time
 import mapreduce as mr
 from benchmarks.engines.jobs import JOBS
 from benchmarks.engines.product import run
-from mapreduce.engine.metrics import JobMetrics
+from mapreduce.engine import setup
 
-def noting(metrics, task, began, result, note=JobMetrics.note_result):
-    print(time.monotonic() - result.seconds, time.monotonic())
-    note(metrics, task, began, result)
+class TimedRunner(setup.TaskRunner):
+    def __call__(self, *arguments):
+        began = time.monotonic()
+        result = super().__call__(*arguments)
+        with open(log, "a") as file:
+            file.write(f"{began} {time.monotonic()}\\n")
+        return result
 
-JobMetrics.note_result = noting
-job, output, *inputs = sys.argv[1:]
+setup.TaskRunner = TimedRunner
+job, log, output, *inputs = sys.argv[1:]
 run(JOBS[job], [inputs], output) if job in JOBS else mr.wordcount(inputs, output=output)
 """
 _WORK = {
@@ -52,11 +56,12 @@ def main(runs: int, data: Path) -> None:
 def _measure(job: str, inputs: list[Path], folder: Path) -> tuple[float, float, float]:
     """Return the seconds, and the shares of them in which no task and just one task ran."""
     with tempfile.TemporaryDirectory(dir=folder) as place:
-        command = [sys.executable, "-c", _PROGRAM, job, f"{place}/out", *map(str, inputs)]
+        log = Path(place, "log")
+        command = [sys.executable, "-c", _PROGRAM, job, *map(str, [log, f"{place}/out", *inputs])]
         began = time.monotonic()
-        printed = subprocess.check_output(command, text=True)
+        subprocess.run(command, check=True)
         seconds = time.monotonic() - began
-    moments = list(map(float, printed.split()))
+        moments = list(map(float, log.read_text().split()))
     changes = sorted([(at, 1) for at in moments[::2]] + [(at, -1) for at in moments[1::2]])
     running = accumulate(change for _, change in changes)
     spans = [(end - start, next(running)) for (start, _), (end, _) in pairwise(changes)]

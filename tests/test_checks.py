@@ -1,4 +1,4 @@
-"""The long checks still run, and can fail."""
+"""The long checks and the benchmarks' probes still run, and can fail."""
 
 import sys
 from random import Random
@@ -6,6 +6,7 @@ from random import Random
 import pytest
 from support import ROOT, run_python
 
+from benchmarks import serial
 from checks import fuzz_targets, watching, workloads
 
 
@@ -40,3 +41,16 @@ def test_a_broken_promise_is_noticed(tmp_path, program, complaint):
     command = [sys.executable, "-c", f"import os, time; {program}"]
     with pytest.raises(watching.Failure, match=complaint):
         workloads.one_word(tmp_path, 1)._replace(command=command).run("32M")
+
+
+def test_the_planning_benchmark_gets_its_many_tasks():
+    done = run_python("-m", "benchmarks.planning", "--tasks=50", "--partitions=5", cwd=ROOT)
+    assert done.stdout.startswith(b"50 map tasks and 5 partitions"), done.stderr
+
+
+@pytest.mark.parametrize("job", ["words", "sort"])
+def test_the_serial_benchmark_sees_the_tasks(tmp_path, monkeypatch, job):
+    monkeypatch.chdir(ROOT)
+    (tmp_path / "text").write_bytes((b"a" * 99 + b"\n") * 1000)
+    _, without_a_task, _ = serial._measure(job, [tmp_path / "text"], tmp_path)
+    assert 0 < without_a_task < 1
