@@ -31,6 +31,8 @@ _COMPRESSION_RATIO = 4
 
 
 class FilePlan(Plan):
+    """The plan for files. One that tasks cannot split is spooled: the driver cuts it for them."""
+
     def __init__(self, listing: Listing, reader: Reader, takes_text: bool) -> None:
         self._listing, self._reader, self._takes_text = listing, reader, takes_text
         size, has_pipes = 0, False
@@ -67,17 +69,19 @@ class FilePlan(Plan):
     def _whole_segments(self) -> Iterator[Segment]:
         files = enumerate(self._listing.unpacked(self._planning.budget))
         whole = starmap(self._whole, files)
-        return self._with_copies(whole) if self._listing.has_tars else self._shared_out(whole)
+        return (
+            self._with_copies(whole) if self._listing.has_tars else self._spooled_if_needed(whole)
+        )
 
     def _with_copies(self, whole: Iterator[FileSegment]) -> Iterator[Segment]:
         for needs_copy, segments in groupby(whole, self._needs_copy):
-            yield from (self._in_copies if needs_copy else self._shared_out)(segments)
+            yield from (self._in_copies if needs_copy else self._spooled_if_needed)(segments)
 
     def _whole(self, number: int, file: InputFile) -> FileSegment:
         reader = reader_for(file, self._reader, self._takes_text)
         return FileSegment(file, reader, 0, file.size or 0, number)
 
-    def _shared_out(self, segments: Iterator[FileSegment]) -> Iterator[Segment]:
+    def _spooled_if_needed(self, segments: Iterator[FileSegment]) -> Iterator[Segment]:
         least = self._planning.budget.window // 4
         for segment in segments:
             file, reader, _, size, number = segment
@@ -135,19 +139,19 @@ class FilePlan(Plan):
         reading = Reading(planning.budget, planning.needs.cuts, planning.codec, read.append)
         machine.keep_freed_buffers()
         windows = reader.windows(file, 0, file.size or 0, reading)
-        is_at_hand = reader.is_plain(file) and not is_url(file.path) and not starts_packed(file)
+        is_rereadable = reader.is_plain(file) and not is_url(file.path) and not starts_packed(file)
         for first in windows:
-            portion = self._portion(first, windows)
+            spooled = self._spool_windows(first, windows)
             kept: list[Piece] | Extent
-            if is_at_hand:
-                kept = Extent(file, first.offset, [len(window.data) for window in portion])
+            if is_rereadable:
+                kept = Extent(file, first.offset, [len(window.data) for window in spooled])
             else:
-                kept = self._copy(portion)
+                kept = self._copy(spooled)
             lines = first.lines_before or 0
             yield Spool(file, reader, kept, sum(read), first.offset, lines, first.header, number)
             read.clear()
 
-    def _portion(self, first: Window, rest: Iterator[Window]) -> Iterator[Window]:
+    def _spool_windows(self, first: Window, rest: Iterator[Window]) -> Iterator[Window]:
         """Yield the windows of one spool. Spools start small, so a short stream is shared too."""
         planning = self._planning
         goal = min(first.offset // planning.budget.workers, planning.largest_spool)
@@ -170,7 +174,7 @@ class FilePlan(Plan):
         if isinstance(segment, Spool):
             return segment, None, cost
         file, reader, start, end, _ = segment
-        if end - start > cost and reader.can_split(file) and _lies_open(file):
+        if end - start > cost and reader.can_split(file) and _is_seekable(file):
             return segment._replace(end=start + cost), segment._replace(start=start + cost), cost
         return segment, None, _cost(end - start, hinted_compression(file.name) is not None)
 
@@ -179,8 +183,8 @@ def _is_passing(file: InputFile) -> bool:
     return file.member is not None and isinstance(file.member, members.Passing)
 
 
-def _lies_open(file: InputFile) -> bool:
-    """Say whether several tasks can each reach their part of a file without unpacking it."""
+def _is_seekable(file: InputFile) -> bool:
+    """Say whether several tasks can each reach their range of a file without unpacking it."""
     return file.member is None or isinstance(file.member, members.Slice)
 
 

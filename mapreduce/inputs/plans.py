@@ -1,4 +1,4 @@
-"""Plans: how the driver deals a source out to map tasks, in input order."""
+"""Plans: how the driver hands a source out to map tasks, in input order."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -7,10 +7,7 @@ from typing import Any, NamedTuple
 from mapreduce.callbacks import task_state
 from mapreduce.callbacks.user_errors import raise_at
 from mapreduce.inputs.files.windows import Cuts
-from mapreduce.inputs.segments import (
-    Segment,
-    Stored,
-)
+from mapreduce.inputs.segments import Segment, Stored
 from mapreduce.inputs.skips import Skips
 from mapreduce.kernels.codec.values import Codec
 from mapreduce.kernels.formats.record_formats import RecordFormat
@@ -20,7 +17,7 @@ from mapreduce.shuffle.blocks import BlockFile
 from mapreduce.shuffle.pieces import Piece, PieceWriter, size_of
 from mapreduce.storage.store import InputFile
 
-MOST_SEGMENTS = 2048  # in one handful
+MOST_SEGMENTS = 2048  # handed to a task at once
 
 
 class InputNeeds(NamedTuple):
@@ -99,7 +96,7 @@ class Plan:
 
 
 class StoredPlan(Plan):
-    """Of an earlier job's result."""
+    """The plan for an earlier job's result."""
 
     def __init__(self, pieces: list[Piece], record_format: type[RecordFormat]) -> None:
         self._pieces, self._format = pieces, record_format
@@ -120,7 +117,7 @@ class StoredPlan(Plan):
 
 
 class ItemsPlan(Plan):
-    """Of Python objects, which the driver encodes a few tasks ahead of the workers."""
+    """The plan for Python objects, which the driver encodes a few tasks ahead of the workers."""
 
     def __init__(
         self,
@@ -150,16 +147,16 @@ class ItemsPlan(Plan):
         planning = self._planning
         with planning.new_file() as spool, task_state.aside():
             writer = PieceWriter(spool, 1 << 62)
-            part = RecordWriter(
+            records = RecordWriter(
                 RecordFormat(planning.codec), planning.budget.block, writer.add, None
             )
             try:
                 for item in islice(items, most):
-                    part.write(item)
+                    records.write(item)
                     seen += 1
                     if spool.size >= planning.largest_spool:
                         break
             except Exception as error:
                 raise_at(error, f"record {seen + 1} of mr.items")
-            part.flush()
+            records.flush()
         return writer.pieces[0] if writer.pieces else None

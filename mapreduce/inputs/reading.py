@@ -11,6 +11,8 @@ from mapreduce.storage.store import Bytes
 
 
 class Batch(NamedTuple):
+    """Records that were parsed together, and where each came from, for errors."""
+
     records: list[Any]
     place_of: Callable[[int], object]
     origin: Window | int  # the text whose lines hold the records, or else the first one's number
@@ -33,7 +35,10 @@ Text = Bytes | Batch  # records, perhaps already as UTF-8 with a line end after 
 
 
 class Reading:
-    """`cuts` is how a job that takes bare text lets it be cut; None if it takes records."""
+    """A task's state while it reads: its budget, its progress and what it has skipped.
+
+    `cuts` is where a job that takes bare text lets it be cut; None if it takes records.
+    """
 
     def __init__(
         self, budget: Budget, cuts: Cuts | None, codec: Codec, advance: Callable[[int], None]

@@ -1,4 +1,4 @@
-"""Segments: the stretches of input that the driver hands to map tasks."""
+"""Segments: ranges of input. A map task's input split is a list of them."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -48,6 +48,8 @@ class Unpacked(FileSegment):
 
 
 class LastUnpacked(Unpacked):
+    """The last member in its scratch file, which can be deleted after it."""
+
     __slots__ = ()
     is_last = True
 

@@ -8,7 +8,7 @@ from copy import deepcopy
 from itertools import chain, islice
 from operator import length_hint
 from types import GeneratorType
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from mapreduce.arguments import check_integer, check_path
 from mapreduce.errors import UsageError, shorten
@@ -34,11 +34,30 @@ _MOST_LINE_BY_LINE = 10_000  # records; that is slow, but no later line can fail
 
 
 class Source[T]:
+    """What a job reads: a lazy sequence of records of type `T`.
+
+    `text`, `files`, `jsonl`, `csv`, `parquet` and `items` make one, and a job's `Result` is one.
+    Iterating reads it in this process, with no job.
+
+    >>> import mapreduce as mr
+    >>> source = mr.items(["to be", "or not"])
+    >>> isinstance(source, mr.Source), list(source)
+    (True, ['to be', 'or not'])
+    """
+
     def __iter__(self) -> Iterator[T]:
         raise NotImplementedError
 
     def head(self, n: int = 10) -> Source[T]:
-        """Return a source of the first `n` records, which reads no further and shows them."""
+        """Return a source of the first `n` records, which reads no further and shows them.
+
+        Args:
+            n: The most records to read.
+
+        >>> import mapreduce as mr
+        >>> list(mr.items(range(10**12)).head(3))
+        [0, 1, 2]
+        """
         return _Head(self, check_integer("n", n, 0, sys.maxsize))
 
     def _by_file(self, wanted: int) -> Iterator[tuple[str | None, Iterable[T]]]:
@@ -54,6 +73,8 @@ class Source[T]:
 
 
 class FileSource[T](Source[T]):
+    """The records of the files that some paths match. Each job lists the files anew."""
+
     def __init__(self, paths: Paths, reader: Reader) -> None:
         self._patterns, self._reader = _patterns_of(paths), reader
 
@@ -85,10 +106,12 @@ class FileSource[T](Source[T]):
         return Listing(self._patterns, self._reader.has_fields)
 
     def _new_reader(self) -> Reader:
-        return deepcopy(self._reader)  # one learns from the files, which may change between jobs
+        return deepcopy(self._reader)  # it caches headers, which may change between jobs
 
 
 class _Items[T](Source[T]):
+    """The objects of an iterable."""
+
     def __init__(self, items: Iterable[T]) -> None:
         self._items, self._is_used = items, False
 
@@ -112,6 +135,8 @@ class _Items[T](Source[T]):
 
 
 class _Head[T](Source[T]):
+    """The first records of another source."""
+
     def __init__(self, source: Source[T], count: int) -> None:
         self._source, self._count = source, count
 
@@ -152,14 +177,39 @@ class _Head[T](Source[T]):
 def text(
     paths: Paths, *, skip_rows: int = 0, encoding: str | None = None, errors: Errors = "strict"
 ) -> Source[str]:
-    """Read lines, without their ends."""
+    r"""Read each line as a record, without its line end.
+
+    Args:
+        paths: A file, folder, glob, archive or URL, or several. Compressed files are unpacked.
+        skip_rows: How many lines to leave out at the start of each file.
+        encoding: That of the files; UTF-8 by default.
+        errors: With "replace", bytes that cannot be decoded become U+FFFD and do not fail.
+
+    >>> import mapreduce as mr
+    >>> from pathlib import Path
+    >>> _ = Path("poem.txt").write_text("Title\nto be\nor not\n")
+    >>> list(mr.text("poem.txt", skip_rows=1))
+    ['to be', 'or not']
+    """
     return of_format(paths, "text", None, skip_rows=skip_rows, encoding=encoding, errors=errors)
 
 
 def files(
     paths: Paths, *, encoding: str | None = None, errors: Errors = "strict"
 ) -> Source[tuple[str, str]]:
-    """Read each file as one record: its path and its whole text."""
+    r"""Read each file as one record: its path and its whole text.
+
+    Args:
+        paths: A file, folder, glob, archive or URL, or several. Compressed files are unpacked.
+        encoding: That of the files; UTF-8 by default.
+        errors: With "replace", bytes that cannot be decoded become U+FFFD and do not fail.
+
+    >>> import mapreduce as mr
+    >>> from pathlib import Path
+    >>> _ = Path("note.md").write_text("to be\nor not")
+    >>> list(mr.files("note.md"))
+    [('note.md', 'to be\nor not')]
+    """
     return FileSource(paths, WholeFileReader(encoding, errors))
 
 
@@ -172,11 +222,48 @@ def jsonl(
     encoding: str | None = None,
     errors: Errors = "strict",
 ) -> Source[Any]:
-    """Read the JSON value on each line, or one field of it, such as `user.name`."""
+    r"""Read the JSON value on each line as a record.
+
+    Args:
+        paths: A file, folder, glob, archive or URL, or several. Compressed files are unpacked.
+        field: Read only this field's value. Dots lead into objects, as in `user.name`.
+        columns: Read only these fields, as a dict. Not together with `field`.
+        skip_bad: How many malformed records may be skipped before reading fails.
+        encoding: That of the files; UTF-8 by default.
+        errors: With "replace", bytes that cannot be decoded become U+FFFD and do not fail.
+
+    >>> import mapreduce as mr
+    >>> from pathlib import Path
+    >>> _ = Path("posts.jsonl").write_text('{"id": 1, "user": {"name": "Ada"}}\n')
+    >>> list(mr.jsonl("posts.jsonl"))
+    [{'id': 1, 'user': {'name': 'Ada'}}]
+    >>> list(mr.jsonl("posts.jsonl", field="user.name"))
+    ['Ada']
+    """
     options = {"columns": columns, "skip_bad": skip_bad}
     return of_format(paths, "jsonl", field, encoding=encoding, errors=errors, **options)
 
 
+class _CsvOptions(TypedDict, total=False):
+    columns: Sequence[str] | None
+    names: Sequence[str] | None
+    delimiter: str | None
+    quoting: Quoting | None
+    skip_rows: int
+    skip_bad: int
+    encoding: str | None
+    errors: Errors
+
+
+# `str | Any`, as typeshed has for `csv.DictReader`, lets a program store a number in a row.
+@overload
+def csv(
+    paths: Paths, *, field: None = None, **options: Unpack[_CsvOptions]
+) -> Source[dict[str, str | Any]]: ...
+@overload
+def csv(paths: Paths, *, field: str, **options: Unpack[_CsvOptions]) -> Source[str]: ...
+@overload
+def csv(paths: Paths, *, field: str | None, **options: Unpack[_CsvOptions]) -> Source[Any]: ...
 def csv(
     paths: Paths,
     *,
@@ -190,26 +277,74 @@ def csv(
     encoding: str | None = None,
     errors: Errors = "strict",
 ) -> Source[Any]:
-    """Read each row as a dict of strings, or one column of it."""
-    options: dict[str, Any] = {
-        "columns": columns,
-        "names": names,
-        "delimiter": delimiter,
-        "quoting": quoting,
-    }
-    options |= {"skip_rows": skip_rows, "skip_bad": skip_bad}
-    return of_format(paths, "csv", field, encoding=encoding, errors=errors, **options)
+    r"""Read each row as a dict of strings, keyed by the header's names.
+
+    Args:
+        paths: A file, folder, glob, archive or URL, or several. Compressed files are unpacked.
+        field: Read only this column, as bare strings.
+        columns: Read only these columns. Not together with `field`.
+        names: The names of the columns, for files that have no header.
+        delimiter: One ASCII character. By default a comma, semicolon, tab or bar is detected.
+        quoting: "double" for `""` inside quotes, "backslash" for `\"`, "none" if quotes are
+            only text, or "escapes" for this package's own TSV output, which needs `names`.
+        skip_rows: How many rows to leave out at the start of each file, before any header.
+        skip_bad: How many malformed rows may be skipped before reading fails.
+        encoding: That of the files; UTF-8 by default.
+        errors: With "replace", bytes that cannot be decoded become U+FFFD and do not fail.
+
+    >>> import mapreduce as mr
+    >>> from pathlib import Path
+    >>> _ = Path("people.csv").write_text("name,born\nAda,1815\n")
+    >>> list(mr.csv("people.csv"))
+    [{'name': 'Ada', 'born': '1815'}]
+    >>> list(mr.csv("people.csv", field="name"))
+    ['Ada']
+    """
+    layout = {"columns": columns, "names": names, "delimiter": delimiter, "quoting": quoting}
+    skips = {"skip_rows": skip_rows, "skip_bad": skip_bad}
+    return of_format(paths, "csv", field, encoding=encoding, errors=errors, **layout, **skips)
 
 
+@overload
+def parquet(
+    paths: Paths, *, field: None = None, columns: Sequence[str] | None = None
+) -> Source[dict[str, Any]]: ...
+@overload
+def parquet(
+    paths: Paths, *, field: str | None, columns: Sequence[str] | None = None
+) -> Source[Any]: ...
 def parquet(
     paths: Paths, *, field: str | None = None, columns: Sequence[str] | None = None
 ) -> Source[Any]:
-    """Read each row as a dict, or one field of it."""
+    """Read each row as a dict. This needs the `parquet` extra.
+
+    Args:
+        paths: A file, folder, glob or URL, or several.
+        field: Read only this field's value. Dots lead into structs, as in `user.name`.
+        columns: Read only these fields. Not together with `field`.
+
+    >>> import mapreduce as mr
+    >>> import pyarrow.parquet
+    >>> table = pyarrow.table({"name": ["Ada"], "born": [1815]})
+    >>> pyarrow.parquet.write_table(table, "people.parquet")
+    >>> list(mr.parquet("people.parquet"))
+    [{'name': 'Ada', 'born': 1815}]
+    >>> list(mr.parquet("people.parquet", field="born"))
+    [1815]
+    """
     return of_format(paths, "parquet", field, columns=columns)
 
 
 def items[T](iterable: Iterable[T]) -> Source[T]:
-    """Read Python objects, lazily."""
+    """Read Python objects as records, lazily.
+
+    Args:
+        iterable: The records. An iterator, such as a generator, can be read only once.
+
+    >>> import mapreduce as mr
+    >>> list(mr.items(n * n for n in range(4)))
+    [0, 1, 4, 9]
+    """
     if not isinstance(iterable, Iterable):
         raise UsageError(f"mr.items takes an iterable, not {shorten(iterable)}")
     if remedy := _remedy_for(iterable):

@@ -1,7 +1,7 @@
 """The files inside archives, behind the same calls as any other input."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from typing import IO, Any, NamedTuple, NoReturn
 lazy import struct
@@ -150,11 +150,14 @@ class MemberStore:
 
 
 class Seekable(io.RawIOBase):
-    """An input as a file object, wherever it is stored."""
+    """An input as a file object, wherever it is stored.
 
-    def __init__(self, file: InputFile) -> None:
+    `read` returns an `as_type`; `memoryview` spares a copy, for a caller that accepts one.
+    """
+
+    def __init__(self, file: InputFile, as_type: Callable[[memoryview], Any] = bytes) -> None:
         self._file, self._size, self._at = file, file.size or 0, 0
-        self._store = storage.store_of(file.path)
+        self._store, self._as_type = storage.store_of(file.path), as_type
 
     def readable(self) -> bool:
         return True
@@ -168,11 +171,16 @@ class Seekable(io.RawIOBase):
         self._at = at
         return at
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self, size: int = -1) -> Any:
         size = max(min(size if size >= 0 else self._size, self._size - self._at), 0)
-        data = bytes(self._store.read_input(self._file, self._at, size))
+        data = self._as_type(self._store.read_input(self._file, self._at, size))
         self._at += size
         return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 MEMBERS = MemberStore()

@@ -1,1 +1,1 @@
-"""The processes that run tasks. They know nothing of MapReduce: a task goes in, a receipt out."""
+"""The processes that run tasks. They know nothing of MapReduce: a task goes in, a result out."""

@@ -8,7 +8,7 @@ from mapreduce.workers.shipping.tokens import TokenTable
 
 
 class DriverLink(NamedTuple):
-    """A running task's line to the driver."""
+    """A running task's connection to the driver."""
 
     advance: Callable[[int], None]  # reports bytes done; raises if the job has been given up
     # Asks for more input, and returns the function that waits for the answer.
@@ -19,7 +19,7 @@ TaskRunner = Callable[[Any, DriverLink, TokenTable], Any]  # runs one task of a 
 
 
 class TaskAttempt(Protocol):
-    """A task, as the driver sees it."""
+    """One try at a task, as the driver sees it."""
 
     @property
     def task(self) -> object: ...
@@ -28,7 +28,7 @@ class TaskAttempt(Protocol):
 
 
 class Death(NamedTuple):
-    """A worker ended without a receipt."""
+    """The outcome of a task whose worker ended before it sent a result."""
 
     worker: str
     cause: str
@@ -36,6 +36,8 @@ class Death(NamedTuple):
 
 
 class Executor(Protocol):
+    """A set of workers that runs one job's tasks."""
+
     is_local: bool  # workers share the driver's machine, and can ask it for more input
 
     @property
@@ -44,7 +46,7 @@ class Executor(Protocol):
 
     def submit(self, attempt: TaskAttempt) -> None: ...
     def wait(self, timeout: float) -> list[tuple[TaskAttempt, object]]:
-        """Return the ended tasks, each with its receipt or `Death`; raise their errors."""
+        """Return the ended tasks, each with its result or `Death`; raise their errors."""
 
     def finish(self) -> None:
         """Have the workers exit normally, and raise if they cannot finish the user's files."""
@@ -58,6 +60,8 @@ def worker_name(process: int) -> str:
 
 
 class InProcess:
+    """An executor that runs each task in the driver, when it is waited for."""
+
     is_local = True
     slots = 1
 

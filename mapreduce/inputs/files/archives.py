@@ -24,6 +24,8 @@ _MOST_CHECKED_NAMES = 1 << 16
 
 
 class Entry(NamedTuple):
+    """A member of an archive."""
+
     path: str  # in the archive
     file: InputFile
     is_regular: bool = True

@@ -27,27 +27,27 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Rules:
-    """For the files below one input. What its `pattern` spells out is wanted, whatever it is."""
+    """Tells data from other files below one input. What `pattern` names outright is always data."""
 
     def __init__(self, pattern: str, has_fields: bool) -> None:
-        self._has_fields, self._spelled = has_fields, set(pattern.split("/"))
+        self._has_fields, self._named = has_fields, set(pattern.split("/"))
         self._extensions = (_NOT_TABLES if has_fields else {"crc"}) - {pattern.rpartition(".")[2]}
 
     def is_data_folder(self, name: str) -> bool:
         is_suspect = name[:1] == "_" or name[-1:] == "$"
-        return not (is_suspect and re.fullmatch(_BOOKKEEPING, name)) or name in self._spelled
+        return not (is_suspect and re.fullmatch(_BOOKKEEPING, name)) or name in self._named
 
     def is_data(self, name: str) -> bool:
         _, dot, extension = name.rpartition(".")
         if dot and extension.lower() in self._extensions:
-            return name in self._spelled
+            return name in self._named
         if self._has_fields and _description().fullmatch(name):
-            return name in self._spelled
+            return name in self._named
         return self.is_data_folder(name)
 
     def refuse_tables(self, names: Collection[str], place: str) -> None:
         """Refuse a folder of `place` that has, or lies in, a table's log among `names`."""
-        for log in sorted((TABLE_LOGS.keys() & names) - self._spelled):
+        for log in sorted((TABLE_LOGS.keys() & names) - self._named):
             raise versioned_table(place, f"{TABLE_LOGS[log]} (it has {log})")
 
     def partition(self, folders: list[str]) -> Partition:

@@ -16,11 +16,16 @@ from mapreduce.storage.compression import archive_kind
 from mapreduce.storage.store import InputFile, Partition, is_hidden, is_url, shown
 lazy from mapreduce.inputs.files import archives
 
-_BUNDLE = 1 << 14  # files that are held as objects; a million of those would fill a small budget
+_MOST_UNPACKED = (
+    1 << 14
+)  # files that are held as objects; a million of those would fill a small budget
 
 
 class Listing:
-    """Iterating gives the members of each archive in its place, except of a compressed tar."""
+    """The files that some patterns match, in order, compressed in memory when they are many.
+
+    An archive stands for its members; those of a compressed tar come only from `unpacked`.
+    """
 
     def __init__(self, patterns: Iterable[str], has_fields: bool = False) -> None:
         self.skips = Skips()
@@ -29,20 +34,20 @@ class Listing:
         self._packed: list[bytes] = []
         self._recent: list[InputFile] = []
         for pattern in patterns:
-            for file in self._some(self._find(pattern), shown(pattern)):
+            for file in self._at_least_one(self._find(pattern), shown(pattern)):
                 self._recent.append(file)
-                if len(self._recent) == _BUNDLE:
+                if len(self._recent) == _MOST_UNPACKED:
                     self._pack()
 
     def _pack(self) -> None:
-        for start in range(0, _BUNDLE, 1024):
+        for start in range(0, _MOST_UNPACKED, 1024):
             files = list(map(tuple, self._recent[start : start + 1024]))
             self._packed.append(zlib.compress(pickle.dumps(files), 1))
         self._recent = []
 
     def __iter__(self) -> Iterator[InputFile]:
-        for bundle in self._packed:
-            yield from map(tuple.__new__, repeat(InputFile), pickle.loads(zlib.decompress(bundle)))
+        for packed in self._packed:
+            yield from map(tuple.__new__, repeat(InputFile), pickle.loads(zlib.decompress(packed)))
         yield from self._recent
 
     def unpacked(self, budget: Budget) -> Iterator[InputFile]:
@@ -53,11 +58,11 @@ class Listing:
         for file in self:
             if archive_kind(file.name):
                 entries = archives.passing_entries(file, budget)
-                yield from self._some(self._members(file, entries), f"{file.name}/*")
+                yield from self._at_least_one(self._members(file, entries), f"{file.name}/*")
             else:
                 yield file
 
-    def _some(self, files: Iterator[InputFile], pattern: str) -> Iterator[InputFile]:
+    def _at_least_one(self, files: Iterator[InputFile], pattern: str) -> Iterator[InputFile]:
         before = self.skips.passed_over["skipped_files"]
         if (first := next(files, None)) is None:
             others = self.skips.passed_over["skipped_files"] - before
@@ -116,12 +121,12 @@ class Listing:
 
 
 def _depth(pattern: str, name: str) -> int:
-    """Return how many of the first parts of a file's `name` its pattern spells out."""
+    """Return how many of the first parts of a file's `name` its pattern names outright."""
     pattern = shown(pattern) if name.startswith("~") else os.path.expanduser(shown(pattern))
-    spelled, parts = pattern.split("/"), name.split("/")
+    named, parts = pattern.split("/"), name.split("/")
     if is_url(name):
-        spelled[0] = parts[0]  # a protocol may have several names
-    return _shared(spelled, parts)
+        named[0] = parts[0]  # a protocol may have several names
+    return _shared(named, parts)
 
 
 def _shared(first: list[str], second: list[str]) -> int:

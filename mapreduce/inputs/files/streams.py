@@ -63,7 +63,7 @@ def unless_archive(chunks: Iterator[Bytes]) -> Iterator[Bytes]:
 
 
 class Lookahead:
-    """Lets a reader that only moves forward see any stretch of a stream."""
+    """Lets a reader that only moves forward see any range of a stream."""
 
     def __init__(self, chunks: Iterator[Bytes]) -> None:
         self._chunks = chunks

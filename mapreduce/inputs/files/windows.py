@@ -33,6 +33,8 @@ def is_mid_line(data: memoryview, cuts: Cuts | None) -> bool:
 
 
 class Window(NamedTuple):
+    """A range of a file's text that starts and ends at a cut, and is parsed at once."""
+
     data: memoryview
     file: InputFile
     offset: int
@@ -69,6 +71,8 @@ class BrokenStream(Exception):
 
 
 class Cutter(NamedTuple):
+    """Cuts a file or a stream into windows, and refuses a word or line that is too long."""
+
     cuts: Cuts
     size: int  # of a window, which goes on to the next cut
     limit: int  # the largest word or line
@@ -80,7 +84,7 @@ class Cutter(NamedTuple):
         """Yield a plain file from the first cut at or after `start` to the first from `end` on."""
         if start == 0 and end == file.size and end <= min(self.size, self.limit):
             # There may be millions of small files, and they need no search for a cut.
-            return iter(_unmarked(store_of(file.path).read_input(file, 0, end), file, 0, 0))
+            return iter(_without_bom(store_of(file.path).read_input(file, 0, end), file, 0, 0))
         peek = _peeker(file)
         start = self._next_cut(peek, start, end) if start else 0
         return self._cut(file, peek, start, end, lines=None)
@@ -98,7 +102,7 @@ class Cutter(NamedTuple):
             except BrokenStream as reason:
                 place = Place(file, at, lines, count_lines(peek(at, 1 << 62)))
                 raise Error(f"{place}: {reason}") from None
-            yield from _unmarked(data, file, at, lines)
+            yield from _without_bom(data, file, at, lines)
             if is_last:
                 return
             at += len(data)
@@ -153,7 +157,7 @@ class Cutter(NamedTuple):
         return int(find(view, least))
 
 
-def _unmarked(data: memoryview, file: InputFile, at: int, lines: int | None) -> list[Window]:
+def _without_bom(data: memoryview, file: InputFile, at: int, lines: int | None) -> list[Window]:
     """Return the window that `data` makes without the file's BOM, unless that is empty."""
     if at == 0 and bytes(data[:3]) == codecs.BOM_UTF8:
         data, at = data[3:], 3

@@ -19,7 +19,7 @@ from mapreduce.kernels.text.lines import is_utf8, split_lines
 
 _decode = msgspec.json.Decoder().decode
 _ARRAY = "an array has no fields; jq -c '.[]' puts each of its items on a line"
-_UNFOLDING = {
+_INDENTED_REMEDIES = {
     "[": "jq -c '.[]' puts each item of an indented array on a line",
     "{": "jq -c . puts each indented object on a line",
 }
@@ -28,6 +28,8 @@ _BLANK = object()
 
 
 class JsonlReader(Reader):
+    """Decodes a window at once, and line by line only if one of its lines is irregular."""
+
     def parsed_size(self, data: memoryview) -> int:
         return int(size_as_json(data))
 
@@ -41,7 +43,7 @@ class JsonlReader(Reader):
             return Batch(list(self._values(window, Any)), window.place, window)
         except _REFUSALS:
             pass  # what the error holds on to is freed before the second try
-        return self._parse_with_care(window, reading)
+        return self._parse_line_by_line(window, reading)
 
     def text(self, window: Window, reading: Reading) -> Text:
         if self.columns is not None:
@@ -78,7 +80,7 @@ class JsonlReader(Reader):
             return {name: field_of(record, name) for name in self.columns}
         return record if self.field is None else field_of(record, self.field)
 
-    def _parse_with_care(self, window: Window, reading: Reading) -> Batch:
+    def _parse_line_by_line(self, window: Window, reading: Reading) -> Batch:
         self._check_encoding(window)
         records, positions = [], []
         for position, line in enumerate(split_lines(window.data, None, False)):
@@ -154,5 +156,5 @@ def _malformed(line: str, error: Exception) -> str:
     why = (
         f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
     )
-    remedy = _UNFOLDING.get(line.strip(), "each line must be one whole value")
+    remedy = _INDENTED_REMEDIES.get(line.strip(), "each line must be one whole value")
     return f"not JSON ({why}): {shorten(line)}; {remedy}"

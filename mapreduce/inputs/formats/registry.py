@@ -41,6 +41,8 @@ def reader_of(name: str, **options: Any) -> Reader:
 
 
 class ByExtension(Reader):
+    """Chooses each file's reader by the file's extension."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**{name: options[name] for name in options.keys() - {"skip_rows"}})
         self._options = options

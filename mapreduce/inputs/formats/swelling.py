@@ -17,14 +17,14 @@ _SMALL = 16  # this fraction of the largest record fits a worker's own room, how
 
 
 def admitted(
-    windows: Iterable[Window], weigh: Callable[[memoryview], int], budget: Budget
+    windows: Iterable[Window], estimate: Callable[[memoryview], int], budget: Budget
 ) -> Iterator[Window]:
     """Yield each window once there is room to parse it, which lasts until the next is asked for."""
     for window in windows:
         if len(window.data) <= budget.record // _SMALL:
             yield window
             continue
-        size = weigh(window.data)
+        size = estimate(window.data)
         if size > budget.swollen:
             raise _too_large(window, size)
         if budget.lock is None:

@@ -16,6 +16,8 @@ from mapreduce.storage.store import InputFile
 
 
 class TextReader(Reader):
+    """Makes a record of each line."""
+
     is_text = True
     has_fields = False
 
@@ -54,6 +56,8 @@ def _without_lines(windows: Iterator[Window], count: int) -> Iterator[Window]:
 
 
 class WholeFileReader(Reader):
+    """Makes one record of each file: its name and its text."""
+
     can_spool = False
     has_fields = False
 

@@ -1,4 +1,4 @@
-"""The driver's side of a job on a Dask cluster. Dask places the tasks; `relay` runs them."""
+"""The driver's side of a job on a Dask cluster. Dask places the tasks; `worker.py` runs them."""
 
 import pickle
 import queue
@@ -30,13 +30,13 @@ _INSTALL = "install the driver's version on every worker, and restart them"
 
 
 class Cluster:
-    """The workers of a scheduler, each checked. `undo` lets go of them."""
+    """A connection to a Dask scheduler whose workers have been checked. `undo` closes it."""
 
     def __init__(self, given: object, undo: ExitStack) -> None:
         self.client = _connect(given, undo)
         self.address = shown(self.client.scheduler.address)
-        self.talking = _Talking(self.address)
-        with self.talking:
+        self.dask_errors = _DaskErrors(self.address)
+        with self.dask_errors:
             self.workers = self.survey() or self._first_workers()
 
     @property
@@ -106,8 +106,8 @@ class Cluster:
         return {at: answer for at, answer in answers.items() if not isinstance(answer, OSError)}
 
 
-class _Talking(Explaining):
-    """Names a failure of Dask's."""
+class _DaskErrors(Explaining):
+    """Turns an exception from Dask into an `Error` that names the cluster."""
 
     def __init__(self, address: str) -> None:
         self._address = address
@@ -120,7 +120,10 @@ class _Talking(Explaining):
 
 
 class OnCluster:
-    """An executor. `most` caps the tasks under way, which otherwise follow the cluster's size."""
+    """An executor that runs tasks on a Dask cluster.
+
+    `most` caps the tasks under way, which otherwise follow the cluster's size.
+    """
 
     is_local = False
 
@@ -138,8 +141,9 @@ class OnCluster:
         self._counted = time.monotonic()
         self._running: dict[Any, TaskAttempt] = {}  # by future
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        with cluster.talking:
-            self._sign_of_life = self._client.submit(int, key=self._job)
+        with cluster.dask_errors:
+            # Workers watch this key, which the scheduler forgets if the driver dies.
+            self._job_future = self._client.submit(int, key=self._job)
             try:
                 self._admit([worker.address for worker in cluster.workers])
             except BaseException:
@@ -158,7 +162,7 @@ class OnCluster:
         )
         # A key of its own, or Dask would hand a retry the old result.
         key = f"mapreduce_{getattr(attempt.task, 'name', 'task')}-{new_name()}"
-        with self._cluster.talking:
+        with self._cluster.dask_errors:
             future = self._client.submit(pickle.loads, pickle.dumps(call), key=key)
             self._running[future] = attempt
             future.add_done_callback(self._ended.put)
@@ -169,7 +173,7 @@ class OnCluster:
             futures.append(self._ended.get(timeout=timeout))
             while True:
                 futures.append(self._ended.get_nowait())
-        with self._cluster.talking:
+        with self._cluster.dask_errors:
             outcomes = self._gather(futures)
             ended = list(zip(map(self._running.pop, futures), outcomes, strict=True))
             self._recount()
@@ -177,7 +181,7 @@ class OnCluster:
 
     def finish(self) -> None:
         if self._serializer.job.has_user_code:
-            with self._cluster.talking:
+            with self._cluster.dask_errors:
                 answers = self._cluster.ask(dask_worker.finish, self._job, seconds=None)
             _refuse({address: str(problem) for address, problem in answers.items() if problem})
 
@@ -188,7 +192,7 @@ class OnCluster:
                 self._client.cancel(list(self._running))
                 self._cluster.ask(dask_worker.dismiss, self._job, seconds=_DISMISS_SECONDS)
         self._running.clear()
-        self._sign_of_life.release()
+        self._job_future.release()
 
     def _admit(self, addresses: list[str]) -> None:
         answers = self._cluster.ask(
@@ -208,7 +212,7 @@ class OnCluster:
             ) from None
         except Exception:
             if self._client.status == "running":
-                self._cluster.survey()  # names a newcomer that could not unpickle its task
+                self._cluster.survey()  # names a new worker that could not unpickle its task
             raise
         for outcome in outcomes:
             if isinstance(outcome, Error):
@@ -219,17 +223,17 @@ class OnCluster:
         self, ended: list[tuple[TaskAttempt, object]]
     ) -> list[tuple[TaskAttempt, object]]:
         """Check and admit the workers that have joined, and submit their tasks again."""
-        turned_away = [
-            (t, out.address) for t, out in ended if isinstance(out, dask_worker.NewWorker)
+        refused = [
+            (attempt, out.address)
+            for attempt, out in ended
+            if isinstance(out, dask_worker.NewWorker)
         ]
-        if addresses := list({address for _, address in turned_away}):
+        if addresses := list({address for _, address in refused}):
             self._cluster.survey(addresses)
             self._admit(addresses)
-        for attempt, _ in turned_away:
+        for attempt, _ in refused:
             self.submit(attempt)
-        return [
-            (attempt, out) for attempt, out in ended if not isinstance(out, dask_worker.NewWorker)
-        ]
+        return [pair for pair in ended if not isinstance(pair[1], dask_worker.NewWorker)]
 
     def _recount(self) -> None:
         if time.monotonic() > self._counted + _RECOUNT_SECONDS:

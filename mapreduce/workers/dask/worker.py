@@ -54,7 +54,7 @@ async def admit(job: str, pickled: bytes, dask_worker: Any) -> str | None:
 
 
 def run(job: str, task: object, late_definitions: list[bytes]) -> bytes:
-    """Return, pickled, the task's receipt, `Death` or error, or a `NewWorker`."""
+    """Return, pickled, the task's result, `Death` or error, or a `NewWorker`."""
     address, processes = get_worker().address, _jobs.get(job)
     try:
         outcome = processes.run(task, late_definitions) if processes else NewWorker(address)
@@ -89,7 +89,7 @@ async def _watch(job: str, scheduler: Any) -> None:
 
 
 class _Forwarder(JobSerializer):
-    """Passes on what the driver has packed."""
+    """Stands in for the serializer, and passes on the job that the driver has serialized."""
 
     def __init__(self, job: SerializedJob) -> None:
         self.job, self.late = job, list[bytes]()

@@ -7,6 +7,8 @@ from typing import Any
 
 
 class Channel:
+    """One end of the connection between the driver and a worker."""
+
     def __init__(self, incoming: int, outgoing: int) -> None:
         self.incoming, self._outgoing = incoming, outgoing
 
@@ -20,7 +22,7 @@ class Channel:
         """Return the next message. Raise `EOFError` if the other side ends, even half-way."""
         return pickle.loads(self._read(int.from_bytes(self._read(8))))
 
-    def has_news(self) -> bool:
+    def has_message(self) -> bool:
         """Say whether a message has begun to arrive, or the other side has ended."""
         poll = select.poll()
         poll.register(self.incoming, select.POLLIN)

@@ -29,10 +29,10 @@ _all: weakref.WeakSet[ForkServer] = weakref.WeakSet()
 
 
 class ForkServer:
-    """The driver's side. The process ends with this object, or with the driver."""
+    """The driver's handle on a fork server, which ends with this object or with the driver."""
 
     def __init__(self) -> None:
-        self.surroundings = _surroundings()
+        self.inherited_state = _inherited_state()
         self._lock, self._numbers = threading.Lock(), count()
         self._socket, theirs = socket.socketpair()
         with theirs:
@@ -76,7 +76,7 @@ class ForkServer:
 def current() -> ForkServer:
     """Return a server whose workers would inherit what a child of this process would."""
     for server in _running[:]:
-        if server.surroundings == _surroundings() and not server.has_ended():
+        if server.inherited_state == _inherited_state() and not server.has_ended():
             return server
     _running[:] = [server := ForkServer()]
     return server
@@ -94,7 +94,7 @@ def _environment() -> dict[str, str]:
     return environment
 
 
-def _surroundings() -> object:
+def _inherited_state() -> object:
     places: list[object] = []
     for place in (".", 1, 2):
         with suppress(OSError):

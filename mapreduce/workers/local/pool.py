@@ -6,6 +6,8 @@ from mapreduce.workers.shipping.job import JobSerializer
 
 
 class Pool:
+    """An executor with up to `slots` worker processes on this machine."""
+
     is_local = True
 
     def __init__(self, serializer: JobSerializer, slots: int, prints_to_stderr: bool) -> None:
@@ -27,12 +29,12 @@ class Pool:
     def wait(self, timeout: float) -> list[tuple[TaskAttempt, object]]:
         ended: list[tuple[TaskAttempt, object]] = []
         for worker in readable(list(self._busy), timeout):
-            if (outcome := self._hear(worker)) is not None:
+            if (outcome := self._receive(worker)) is not None:
                 ended.append((self._busy.pop(worker), outcome))
         return ended
 
-    def _hear(self, worker: Worker) -> object:
-        """Take one message, and return the task's receipt or `Death` if it has ended."""
+    def _receive(self, worker: Worker) -> object:
+        """Take one message, and return the task's result or `Death` if it has ended."""
         try:
             kind, *arguments = worker.channel.receive()
         except EOFError:

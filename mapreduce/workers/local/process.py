@@ -16,7 +16,7 @@ _all: weakref.WeakSet[Worker] = weakref.WeakSet()
 
 
 class Worker:
-    """What it starts ends with it."""
+    """A worker process and its pipes. Killing it also kills the processes that it has started."""
 
     def __init__(self, may_copy_driver: bool) -> None:
         copies_driver = may_copy_driver and starting.can_copy_driver()
@@ -38,7 +38,7 @@ class Worker:
             self.channel.send(*message)
 
     def is_idle_and_alive(self) -> bool:
-        return not self.channel.has_news()
+        return not self.channel.has_message()
 
     def reap(self) -> Death:
         """Say how a worker whose pipe has closed ended. What it started ends too."""
@@ -48,11 +48,11 @@ class Worker:
         )
 
     def kill(self) -> int:
-        self._strike()
+        self._send_kill()
         self.disown()
         return self._process.wait()
 
-    def _strike(self) -> None:
+    def _send_kill(self) -> None:
         if self._process.pid and self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
@@ -66,7 +66,7 @@ class Worker:
     @staticmethod
     def kill_all(workers: Collection[Worker]) -> None:
         for worker in workers:
-            worker._strike()  # all at once, since each takes a while to free its memory
+            worker._send_kill()  # all at once, since each takes a while to free its memory
         for worker in workers:
             worker.kill()
 
@@ -78,7 +78,7 @@ class Worker:
 
 
 def readable(workers: list[Worker], timeout: float) -> list[Worker]:
-    """Return the workers that have something to say, or have died."""
+    """Return the workers that have sent a message, or have died."""
     poll = select.poll()
     for worker in workers:
         poll.register(worker.channel.incoming, select.POLLIN)

@@ -1,7 +1,7 @@
 """A local worker's whole life: it answers the driver's messages until the driver is gone.
 
 to the worker   job(job, prints to stderr)  task(task, late definitions)  more(input)  exit
-to the driver   advance(bytes)  ask  done(receipt)  failed(error)
+to the driver   advance(bytes)  ask  done(result)  failed(error)
 """
 
 import fcntl
@@ -55,6 +55,8 @@ def _die_with_driver(lifeline: int) -> None:
 
 
 class _Server:
+    """Handles the driver's messages, one at a time."""
+
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._job: SerializedJob | None = None
@@ -101,7 +103,7 @@ class _Server:
 
     def _advance(self, size: int) -> None:
         # A long answer blocks the driver until it is read, so until then a report could block both.
-        if self._is_asking and self._channel.has_news():
+        if self._is_asking and self._channel.has_message():
             self._answer()
         self._unreported += size
         if not self._is_asking:

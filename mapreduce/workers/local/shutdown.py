@@ -18,7 +18,10 @@ _FILE = io.IOBase.__base__ or io.IOBase  # the class in C, which is quicker to t
 
 
 class Shutdown:
-    """Make it before the user's code runs, so that its exit handler runs after the user's."""
+    """Ends a worker normally, and flushes and closes the files that the user's code left open.
+
+    Make it before the user's code runs, so that its exit handler runs after the user's.
+    """
 
     def __init__(self, forget_job: Callable[[], None], report: Callable[[Error], None]) -> None:
         self._forget_job, self._report = forget_job, report

@@ -17,6 +17,8 @@ lazy from mapreduce.workers.local.fork_server import Pipes
 
 
 class Process(Protocol):
+    """A started worker, however it was forked."""
+
     returncode: int | None
 
     @property
@@ -26,6 +28,8 @@ class Process(Protocol):
 
 
 class ServerFork:
+    """A worker forked from the fork server."""
+
     def __init__(self, pipes: Pipes) -> None:
         self.returncode: int | None = None
         self._server: fork_server.ForkServer | None = fork_server.current()
@@ -45,7 +49,10 @@ def can_copy_driver() -> bool:
 
 
 class DriverFork:
-    """It is ready at once, but lacks the fixed hash seed that the user's code is promised."""
+    """A worker forked from the driver.
+
+    It is ready at once, but lacks the fixed hash seed that the user's code is promised.
+    """
 
     def __init__(self, pipes: Pipes) -> None:
         self.returncode: int | None = None

@@ -16,12 +16,14 @@ lazy from mapreduce.workers.shipping.pickler import JobPickler
 
 
 class SerializedJob(NamedTuple):
+    """A job as it is sent to each worker."""
+
     pickled: bytes
     has_user_code: bool
 
 
 class JobSerializer:
-    """The driver's side. It fails at once if a value cannot be copied."""
+    """Pickles a job in the driver, and fails at once if a value cannot be copied."""
 
     def __init__(self, runner: object, table: TokenTable, has_user_code: bool) -> None:
         self._table, self._late, self._uncopied = table, list[bytes](), dict[str, str]()
@@ -83,7 +85,7 @@ class JobSerializer:
 
 
 class _Manifest(NamedTuple):
-    """The last of a series of pickles."""
+    """What a worker must install once the job has loaded. It ends a series of pickles."""
 
     tokens: list[tuple[object, str]]
     own_modules: list[str]
@@ -93,7 +95,7 @@ class _Manifest(NamedTuple):
 
 
 class JobLoader:
-    """A worker's side."""
+    """Unpickles a job in a worker, and runs its tasks."""
 
     def __init__(self, job: SerializedJob) -> None:
         self._table, self._late_count = TokenTable(may_grow=False), 0

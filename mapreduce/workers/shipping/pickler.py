@@ -44,6 +44,8 @@ class _Step(NamedTuple):
 
 
 class _ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Copies the user's own functions and classes, where pickle would only name them."""
+
     installs_modules = False  # else they are private to one value, and overwrite nothing
 
     def __init__(self, file: io.BytesIO, table: TokenTable) -> None:

@@ -53,6 +53,8 @@ Needs = Iterator[Binding | ModuleType]
 
 
 class Reach:
+    """Finds the globals, attributes and modules that the user's code refers to."""
+
     def __init__(self) -> None:
         self.sources: dict[str, ModuleSource | None] = {}
         self.attributes: set[str] = set()  # that any code has named

@@ -39,6 +39,8 @@ def check_delimiter(delimiter: object) -> str:
 
 
 class Dialect(NamedTuple):
+    """The delimiter and quoting of one file."""
+
     delimiter: str
     quoting: str | None  # None if the user has not said
     is_spaced: bool = False  # spaces follow the separators
@@ -80,18 +82,18 @@ class Dialect(NamedTuple):
         return "if quotes are only text, give --quoting none"
 
     def _with_doubled_quotes(self, lines: Iterable[str]) -> Iterator[str]:
-        """Respell Spark's lines. The module's `escapechar` would drop backslashes from `C:\\a`."""
+        """Rewrite Spark's lines. The module's `escapechar` would drop backslashes from `C:\\a`."""
         start = f"(?<![^{re.escape(self.delimiter)}]){' *' * self.is_spaced}"
         quoted = re.compile(start + r'"(?:[^"\\]++|\\.|"")*+("?)', re.DOTALL)
         is_open = False
 
-        def respell(field: re.Match[str]) -> str:
+        def rewrite(field: re.Match[str]) -> str:
             nonlocal is_open
             is_open = not field[1]
             return _ESCAPE_IN_QUOTES.sub(lambda pair: '""' if '"' in pair[0] else "\\", field[0])
 
         for line in lines:
-            yield quoted.sub(respell, '"' + line)[1:] if is_open else quoted.sub(respell, line)
+            yield quoted.sub(rewrite, '"' + line)[1:] if is_open else quoted.sub(rewrite, line)
 
 
 def unescape(cell: str) -> str:

@@ -18,14 +18,14 @@ _EXCELS_NOTE = re.compile(rf'"?sep=({DELIMITER.pattern})"?\s*')
 _COMMENT = re.compile(r"#[\s#]")  # whereas `#` and `#id` are usual names
 _MOST_TITLES = 1000  # rows that are searched for a field, so that a misspelt one fails soon
 _MOST_LINES = 1000  # of one row, so that a title's stray quote does not take in the file
-_MOST_RESPELT = 1000  # names, since every task gets the header
+_MOST_VARIED = 1000  # names, since every task gets the header
 _SAMPLE_LINES = 20
 _CELL = 64  # bytes of a short `str` in a list
 _NAMED_CELL = 384  # with its name, its place in a dict, and their copies
 
 
 class Layout(NamedTuple):
-    """What the user has said of a table."""
+    """The user's options that say how a table is laid out."""
 
     delimiter: str | None
     quoting: str | None
@@ -43,12 +43,14 @@ class Layout(NamedTuple):
 
 
 class Header(NamedTuple):
+    """What a file's header tells of its rows. Every window of the file carries it."""
+
     dialect: Dialect
     names: Sequence[str]  # of the columns that are read
     indexes: list[int] | None  # where those are, unless all are read
     named: int
     width: int  # with the unnamed columns that a spreadsheet leaves at the end
-    spellings: set[bytes]  # of the header's text, should it come again
+    variants: set[bytes]  # of the header's text, should it come again
     sorted_names: list[str]  # of all columns, if a row of them in another order is a header
     place: Place
 
@@ -72,7 +74,7 @@ class _Split(NamedTuple):
         return sum(map(bool, self.cells))
 
     @property
-    def doubt(self) -> tuple[int, bool, int]:
+    def rank(self) -> tuple[int, bool, int]:
         """The right delimiter leaves the fewest quotes unexplained, and makes the most cells.
 
         A bar is likelier to be part of a name, so it counts only if nothing else splits the row.
@@ -82,6 +84,8 @@ class _Split(NamedTuple):
 
 
 class HeaderSearch:
+    """Tries each delimiter on a file's first rows, until one of them is the header."""
+
     def __init__(
         self, text: Backlog, decode: Callable[[Window], str], layout: Layout, budget: Budget
     ) -> None:
@@ -106,9 +110,9 @@ class HeaderSearch:
         if not splits:
             raise _bad_quote(self._text.place())
         best = self._choose(splits)
-        normalizer = b"".join(line.data for line in islice(self._text.lines(), best.lines))
+        text = b"".join(line.data for line in islice(self._text.lines(), best.lines))
         self._text.drop_lines(best.lines)
-        header = self._header(best, normalizer.rstrip(b"\r\n"))
+        header = self._header(best, text.rstrip(b"\r\n"))
         if wanted is None:
             self._refuse_title(header)
         return header
@@ -122,17 +126,17 @@ class HeaderSearch:
                 break
         return self._header(_Split(dialect, list(names), 0, self._text.place()), b"")
 
-    def _header(self, row: _Split, normalizer: bytes) -> Header:
+    def _header(self, row: _Split, text: bytes) -> Header:
         cells, wanted = row.cells, self._layout.wanted
         named = max((index for index, name in enumerate(cells, 1) if name), default=len(cells))
-        spellings = set() if self._is_exact else _spellings(row, normalizer)
+        variants = set() if self._is_exact else _variants(row, text)
         indexes = None if wanted is None else [_index_of(name, row) for name in wanted]
         names = wanted or cells[:named]
         # Numbers, as pandas names columns, are as likely to be data.
-        is_telling = 1 < named <= _MOST_RESPELT and any(map(str.isalpha, "".join(cells)))
-        in_order = sorted(cells) if normalizer and spellings and is_telling else []
+        is_telling = 1 < named <= _MOST_VARIED and any(map(str.isalpha, "".join(cells)))
+        in_order = sorted(cells) if text and variants and is_telling else []
         header = Header(
-            row.dialect, names, indexes, named, len(cells), spellings, in_order, row.place
+            row.dialect, names, indexes, named, len(cells), variants, in_order, row.place
         )
         for name, count in Counter(names).items():
             if count > 1 and name:
@@ -160,7 +164,7 @@ class HeaderSearch:
     def _splits(self, line: int) -> list[_Split]:
         """Return the ways to split the row at `line`, the likeliest first."""
         splits = (self._split(line, delimiter) for delimiter in self._delimiters)
-        return sorted(filter(None, splits), key=lambda split: split.doubt)
+        return sorted(filter(None, splits), key=lambda split: split.rank)
 
     def _split(self, line: int, delimiter: str) -> _Split | None:
         first, place = next(self._lines(1, line)), self._text.place()._replace(line=line)
@@ -170,7 +174,7 @@ class HeaderSearch:
         try:
             cells = next(rows)
         except csv.Error:
-            if not dialect.doubts_quotes or "\t" not in first or dialect.ends_in_quotes(first):
+            if not dialect.ranks_quotes or "\t" not in first or dialect.ends_in_quotes(first):
                 return None
             cells = dialect.bare_cells(first)
         return _Split(dialect, [cell.strip() for cell in cells], rows.line_num, place)
@@ -237,7 +241,7 @@ class HeaderSearch:
         for split in splits:
             if self._is_tsv and split.dialect.delimiter == "\t" and len(split.cells) > 1:
                 return split
-        if len(best.cells) > 1 and others and others[0].doubt == best.doubt:
+        if len(best.cells) > 1 and others and others[0].rank == best.rank:
             raise Error(
                 f"{best.place}: the separator could be {best.dialect.delimiter!r} or "
                 f"{others[0].dialect.delimiter!r}; give --delimiter"
@@ -266,31 +270,31 @@ class HeaderSearch:
 
 
 def _holding(
-    wanted: Sequence[str], splits: list[_Split], fold: Callable[[str], str] = str
+    wanted: Sequence[str], splits: list[_Split], normalize: Callable[[str], str] = str
 ) -> list[_Split]:
-    names = {fold(name.strip()) for name in wanted}
-    return [split for split in splits if not names.difference(map(fold, split.cells))]
+    names = {normalize(name.strip()) for name in wanted}
+    return [split for split in splits if not names.difference(map(normalize, split.cells))]
 
 
 def _index_of(name: str, row: _Split) -> int:
     """Find a column by its name, or else by that name in any letter case."""
-    for fold in str.strip, lambda text: text.strip().casefold():
-        key = fold(name)
-        if found := [index for index, cell in enumerate(row.cells) if fold(cell) == key]:
+    for normalize in str.strip, lambda text: text.strip().casefold():
+        key = normalize(name)
+        if found := [index for index, cell in enumerate(row.cells) if normalize(cell) == key]:
             if len(found) > 1:
                 raise _repeated(name, row.place)
             return found[0]
     raise _missing(name, row)
 
 
-def _spellings(row: _Split, own: bytes) -> set[bytes]:
+def _variants(row: _Split, own: bytes) -> set[bytes]:
     """Return the header as another file may have it. One name is a header only after a BOM."""
-    spellings = {own}
-    if len(row.cells) <= _MOST_RESPELT:
+    variants = {own}
+    if len(row.cells) <= _MOST_VARIED:
         for cells in row.cells, [f'"{cell}"' for cell in row.cells]:
-            spellings.add(row.dialect.delimiter.join(cells).encode(errors="replace"))
+            variants.add(row.dialect.delimiter.join(cells).encode(errors="replace"))
     mark = "\ufeff".encode() * (len(row.cells) == 1)
-    return {mark + normalizer for normalizer in spellings if normalizer}
+    return {mark + variant for variant in variants if variant}
 
 
 def _missing(name: str, row: _Split) -> Error:

@@ -22,6 +22,8 @@ from mapreduce.storage.store import InputFile
 
 
 class CsvReader(Reader):
+    """Cuts a file into windows of whole rows, which any task can then parse."""
+
     def __init__(
         self,
         delimiter: str | None = None,

@@ -27,9 +27,9 @@ def _may_repeat_header(window: Window, header: Header) -> bool:
         line, cell = (text.encode(errors="replace") for text in (delimiter.join(names), longest))
         if has_anagram(window.data, line, cell, ord(delimiter)):
             return True
-        if len(header.spellings) == 2 and "".join(names).isprintable():
+        if len(header.variants) == 2 and "".join(names).isprintable():
             return False  # the header is spelt plainly, so that pass has ruled it out too
-    return any(ends_a_line(window.data, normalizer) for normalizer in header.spellings)
+    return any(ends_a_line(window.data, variant) for variant in header.variants)
 
 
 class Rows:
@@ -95,8 +95,8 @@ class Rows:
         if not self._may_repeat:
             return False
         text = "".join(self._lines[position:end]).rstrip("\r\n")
-        spellings = self._header.spellings
-        return text.encode() in spellings or text.removeprefix("\ufeff").encode() in spellings
+        variants = self._header.variants
+        return text.encode() in variants or text.removeprefix("\ufeff").encode() in variants
 
     def _refuse_reordered(self, row: list[str], position: int) -> None:
         """Fail at a row of the header's names, which `_is_header` has not recognised."""

@@ -24,7 +24,9 @@ _UNMEASURED, _LISTS_A_PAGE = 4, 128
 _LEAST_BATCH = 32 * KIB  # that is worth a call to pyarrow
 
 
-class Weight(NamedTuple):
+class Footprint(NamedTuple):
+    """The bytes of memory that reading one column of a row group takes."""
+
     pages: int  # the largest one, both buffered and unpacked, and the dictionary
     read: int  # the largest as it is stored, which is held once more while it is being read
     row: float  # the most that a row adds to a batch, beyond the pages at the batch's two ends
@@ -39,8 +41,8 @@ class _Page(NamedTuple):
     header: dict[int, Any]
 
 
-def weigh(stream: io.BufferedIOBase, column: Any, lists: int, room: int) -> Weight:
-    """Weigh one column of a row group, as closely as it takes to tell what fits in `room`."""
+def measure(stream: io.BufferedIOBase, column: Any, lists: int, room: int) -> Footprint:
+    """Measure one column of a row group, as closely as it takes to tell what fits in `room`."""
     pages = _pages(stream, column)
     may_swell = lists or "DELTA_BYTE_ARRAY" in column.encodings
     if column.total_uncompressed_size <= room and not may_swell:
@@ -61,7 +63,7 @@ def weigh(stream: io.BufferedIOBase, column: Any, lists: int, room: int) -> Weig
             is_loose = lists or page.values * _LEAST_BATCH > room
             looks = is_loose and page.size <= 4 * room
             entry = _longest_entry(stream, page, column.compression) if looks else page.size
-    return Weight(largest + dictionary, read, max(row, entry))
+    return Footprint(largest + dictionary, read, max(row, entry))
 
 
 def _value_size(page: _Page, entry: int) -> float:

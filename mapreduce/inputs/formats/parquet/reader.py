@@ -26,10 +26,10 @@ from mapreduce.resources.sizes import KIB, MIB, format_size
 from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of
 from mapreduce.storage.store import InputFile
+lazy from mapreduce.storage.members import Seekable
 
-type Convert[T] = Callable[
-    [Selection, Any, str, int], T
-]  # of a batch, its file's name and its first row
+# Takes a batch, its file's name and the number of its first row.
+type Convert[T] = Callable[[Selection, Any, str, int], T]
 Leaves = dict[int, int]  # the stored columns that are read, and in how many lists each lies
 _MOST_ROWS = 4096  # in a batch
 _SIGNATURE = 28  # bytes after the plain footer of a file with encrypted columns
@@ -38,6 +38,8 @@ _HEADER_BYTES = 16 * KIB  # read at a time, which is also the whole of a small c
 
 
 class ParquetReader(Reader):
+    """Reads row groups in batches that are sized to fit the budget."""
+
     libraries = arrow.MEMORY
     has_large_windows = True
 
@@ -93,7 +95,7 @@ class ParquetReader(Reader):
 
 def _open(file: InputFile) -> Any:
     return parquet.ParquetFile(
-        _Ranges(file),
+        Seekable(file, memoryview),
         buffer_size=MIB,
         pre_buffer=False,
         page_checksum_verification=True,
@@ -156,13 +158,13 @@ def _groups_in(
 def _safe_rows(group: Any, leaves: Leaves, file: InputFile, row: int, budget: Budget) -> int:
     """Return how many rows are sure to fit. Refuse pages that cannot, as each is unpacked whole."""
     batch = budget.record // 2  # since its buffers double as they grow
-    weights = _weights(group, leaves, file, batch)
-    size = sum(w.pages for w in weights) + max((w.read for w in weights), default=0)
+    footprints = _footprints(group, leaves, file, batch)
+    size = sum(f.pages for f in footprints) + max((f.read for f in footprints), default=0)
     if size > _room(budget):
-        advice = advise(lambda larger: size + arrow.MEMORY // 2 <= _room(larger))  # pyarrow's part
+        advice = advise(lambda larger: size + arrow.MEMORY // 2 <= _room(larger))  # for pyarrow
         reason = f"its Parquet pages take {format_size(size)} to unpack, too much for the budget"
         raise Error(f"{_place(file.name, row, 0)}: {reason}; {advice}")
-    return int(batch / max(sum(w.row for w in weights), 1))
+    return int(batch / max(sum(f.row for f in footprints), 1))
 
 
 def _room(budget: Budget) -> int:
@@ -170,10 +172,10 @@ def _room(budget: Budget) -> int:
     return budget.unpacking + 5 * budget.record
 
 
-def _weights(group: Any, leaves: Leaves, file: InputFile, room: int) -> list[pages.Weight]:
-    stream = io.BufferedReader(_Ranges(file), _HEADER_BYTES)
+def _footprints(group: Any, leaves: Leaves, file: InputFile, room: int) -> list[pages.Footprint]:
+    stream = io.BufferedReader(Seekable(file, memoryview), _HEADER_BYTES)
     try:
-        return [pages.weigh(stream, group.column(at), leaves[at], room) for at in leaves]
+        return [pages.measure(stream, group.column(at), leaves[at], room) for at in leaves]
     except LookupError, TypeError, RecursionError:
         raise ValueError("a page's header cannot be read") from None
 
@@ -208,34 +210,6 @@ def _halved(batch: Any, size: int) -> list[Any]:
 def _own_size(batch: Any) -> int:
     """Leave out categories, which come whole with a batch however few its rows."""
     return sum(getattr(column, "indices", column).nbytes for column in batch.columns)
-
-
-class _Ranges(io.RawIOBase):
-    """An input as a file object that pyarrow can read, wherever it is stored."""
-
-    def __init__(self, file: InputFile) -> None:
-        self._file, self._size, self._at = file, file.size or 0, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._size)[whence]
-        return self._at
-
-    def read(self, size: int = -1) -> Any:
-        size = max(min(size if size >= 0 else self._size, self._size - self._at), 0)
-        data = store_of(self._file.path).read_input(self._file, self._at, size)
-        self._at += size
-        return data
-
-    def readinto(self, buffer: Any) -> int:
-        data = self.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
 
 
 def _first_byte(column: Any, file: InputFile) -> int:
