@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from mapreduce.inputs import INPUT_FORMATS
+
 PATH = click.Path(readable=False)  # completes as a path; the engine checks it, and knows URLs
 
 
@@ -36,7 +38,7 @@ def integer(least: int) -> Callable[[str], int]:
 _INPUT = [
     click.option(
         "--input-format",
-        type=click.Choice(["text", "files", "jsonl", "csv", "parquet"]),
+        type=click.Choice(INPUT_FORMATS),
         help="How to read the input. Default: text; with --field, by extension.",
     ),
     click.option("--field", metavar="NAME", help="Read one column, or a field such as user.name."),

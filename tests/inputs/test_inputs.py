@@ -297,13 +297,13 @@ def test_parquet_rows_are_weighed_by_the_longest_in_their_dictionary(codec, vers
     write_parquet("a.parquet", {"t": [*map(str, range(500)), "x" * 777, None, "y"]}, **options)
     column = pyarrow.parquet.read_metadata("a.parquet").row_group(0).column(0)
     with open("a.parquet", "rb") as file:
-        assert pages.weigh(file, column, lists=0, room=2000).row == 777
+        assert pages.measure(file, column, lists=0, room=2000).row == 777
     lists = [[str(n)] for n in range(500)] + [["x" * 777, None, "y"]]
     write_parquet("a.parquet", {"t": lists}, **options)
     column = pyarrow.parquet.read_metadata("a.parquet").row_group(0).column(0)
     with open("a.parquet", "rb") as file:
-        assert pages.weigh(file, column, lists=1, room=2000).row == 777 * 3
-        assert pages.weigh(file, column, lists=1, room=10**6).row == 777 * 503 / 128
+        assert pages.measure(file, column, lists=1, room=2000).row == 777 * 3
+        assert pages.measure(file, column, lists=1, room=10**6).row == 777 * 503 / 128
 
 
 def test_any_damaged_byte_of_parquet_gives_a_clear_error_or_as_many_rows():

@@ -4,6 +4,7 @@ from typing import Any
 
 from mapreduce.arguments import check_choice
 from mapreduce.errors import UsageError
+from mapreduce.inputs import INPUT_FORMATS
 from mapreduce.inputs.formats.reader import Reader
 from mapreduce.inputs.formats.text import TextReader, WholeFileReader
 from mapreduce.storage.compression import format_extension
@@ -12,7 +13,6 @@ lazy from mapreduce.inputs.formats.csv.reader import CsvReader
 lazy from mapreduce.inputs.formats.jsonl import JsonlReader
 lazy from mapreduce.inputs.formats.parquet.reader import ParquetReader
 
-FORMATS = ("text", "files", "jsonl", "csv", "parquet")
 _OPTIONS_OF_SOME_FORMATS = {
     "skip_rows": ("text", "csv"),
     **dict.fromkeys(["names", "delimiter", "quoting"], ("csv",)),
@@ -25,7 +25,7 @@ _FORMAT_OF_EXTENSION = {
 
 
 def reader_of(name: str, **options: Any) -> Reader:
-    check_choice("input_format", name, FORMATS)
+    check_choice("input_format", name, INPUT_FORMATS)
     for option, formats in _OPTIONS_OF_SOME_FORMATS.items():
         if option in options and name not in formats:
             raise UsageError(f"{option} is for {' and '.join(formats)} input, and this is {name}")

@@ -174,7 +174,7 @@ class HeaderSearch:
         try:
             cells = next(rows)
         except csv.Error:
-            if not dialect.ranks_quotes or "\t" not in first or dialect.ends_in_quotes(first):
+            if not dialect.doubts_quotes or "\t" not in first or dialect.ends_in_quotes(first):
                 return None
             cells = dialect.bare_cells(first)
         return _Split(dialect, [cell.strip() for cell in cells], rows.line_num, place)
