@@ -29,7 +29,7 @@ def compute(vertex: mr.Vertex, labels: Iterable[int]) -> None:
     if vertex.superstep == 0 or least < vertex.value:
         vertex.value = least
         vertex.send_all(least)
-    vertex.halt()  # Mail wakes it again.
+    vertex.halt()  # A message wakes it again.
 
 
 if __name__ == "__main__":

@@ -9,11 +9,13 @@ mr.run("access.log", mapper, reducer)
 # Lazily, since every worker imports this package and needs few of its names.
 lazy from mapreduce.callbacks.task_state import counter, input_path, random
 lazy from mapreduce.engine.settings import Settings
-lazy from mapreduce.errors import Error
+lazy from mapreduce.engine.stats import Stats
+lazy from mapreduce.errors import Error, UsageError, UserCodeError
 lazy from mapreduce.inputs.sources import Source, csv, files, items, jsonl, parquet, text
+lazy from mapreduce.jobs.combiners.checks import unchecked
 lazy from mapreduce.jobs.count import count
 lazy from mapreduce.jobs.result import Result
-lazy from mapreduce.jobs.run import run, unchecked
+lazy from mapreduce.jobs.run import run
 lazy from mapreduce.jobs.supersteps import Vertex, supersteps
 lazy from mapreduce.jobs.wordcount.job import wordcount
 
@@ -23,6 +25,9 @@ __all__ = [
     "Result",
     "Settings",
     "Source",
+    "Stats",
+    "UsageError",
+    "UserCodeError",
     "Vertex",
     "count",
     "counter",

@@ -14,11 +14,12 @@ from mapreduce.workers.executor import Death
 
 _LARGEST_GROUPS = 10
 _MOST_ENTRIES = 2048  # past these, supersteps share entries, since they may go on without end
+_TOTALLED = ("input_bytes", "map_tasks", "reduce_tasks", "spills", "shuffle_bytes", "retries")
 _NOT_REDUCING = ("merge", "pack", "write")
 
 
 class Entry(NamedTuple):
-    """One execution of a task. Times are seconds since the job began."""
+    """One task attempt in the report's timeline. Times are seconds since the job began."""
 
     stage: int
     phase: str
@@ -34,6 +35,8 @@ class Entry(NamedTuple):
 
 
 class JobMetrics:
+    """Adds up task results in the driver. It keeps an entry for each only for a report."""
+
     def __init__(self, keeps_entries: bool) -> None:
         self.keeps_entries = keeps_entries
         self.entries: list[Entry] = []
@@ -72,11 +75,11 @@ class JobMetrics:
             self.top = sorted(self.top + top, key=lambda pair: (-pair[1], pair[0]))[:TOP_KEYS]
             self.frequencies += frequencies
         memory = self._note_memory(result.memory)
-        self._enter(task, result.worker, began, size, memory, result.spills)
+        self._add_entry(task, result.worker, began, size, memory, result.spills)
 
     def note_death(self, task: Task, began: float, death: Death) -> None:
         self._totals.update(retries=1)
-        self._enter(task, death.worker, began, task.source.size, 0, 0, death.cause)
+        self._add_entry(task, death.worker, began, task.source.size, 0, 0, death.cause)
 
     def announce_skips(self, of_listings: list[Skips]) -> None:
         """Say what was left out of each input, by its tasks and by the listing of its files."""
@@ -96,7 +99,7 @@ class JobMetrics:
         """Return the job's share of the driver's memory. The caller may have freed some since."""
         return max(memory - self._callers_memory, min(memory, INTERPRETER))
 
-    def _enter(self, task: Task, worker: str, began: float, *details: Any) -> None:
+    def _add_entry(self, task: Task, worker: str, began: float, *details: Any) -> None:
         if not self.keeps_entries:
             return
         times = began - self._began, time.perf_counter() - self._began
@@ -119,16 +122,8 @@ class JobMetrics:
         return self._totals["input_bytes"]
 
     def stats(self, budget: Budget, output_records: int, output_bytes: int) -> dict[str, Any]:
-        totalled = (
-            "input_bytes",
-            "map_tasks",
-            "reduce_tasks",
-            "spills",
-            "shuffle_bytes",
-            "retries",
-        )
         return {
-            **{name: self._totals[name] for name in totalled},
+            **{name: self._totals[name] for name in _TOTALLED},
             "output_records": output_records,
             "output_bytes": output_bytes,
             "skipped_records": sum(skips.count for skips in self.skips.values()),

@@ -20,7 +20,24 @@ PathName = str | os.PathLike[str]
 
 
 class Settings(TypedDict, total=False):
-    """The keyword arguments that every job takes."""
+    """The keyword arguments that every job takes.
+
+    Attributes:
+        workers: How many processes, one for each CPU by default. 0 runs the job in the caller's.
+        memory: The job's budget, such as `"2G"`. By default, half of what is available.
+        scratch: The folder for intermediate files and results.
+        cluster: A Dask client, cluster or scheduler's address to run on.
+        format: The output's format. By default its name decides.
+        progress: Whether to show progress. By default, in a terminal or a notebook.
+        report: The path of an HTML report to write.
+        setup: A function that each worker calls before its first task.
+        seed: Picks the numbers of `mr.random`.
+
+    >>> import mapreduce as mr
+    >>> small = mr.Settings(workers=1, memory="256M")
+    >>> mr.run(mr.items([1, 2, 3]), **small).stats["memory"]
+    268435456
+    """
 
     workers: int | None
     memory: int | str | None
@@ -34,7 +51,7 @@ class Settings(TypedDict, total=False):
 
 
 class Options(NamedTuple):
-    """The settings, and where the job's outputs go."""
+    """The checked settings with their defaults, and where the job's outputs go."""
 
     workers: int | None = None
     memory: int | None = None

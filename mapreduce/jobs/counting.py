@@ -41,17 +41,23 @@ class Selection(NamedTuple):
 
 
 class _Candidates(NamedTuple):
+    """The keys of one range that may be in the job's top."""
+
     runs: list[Run]
     best: dict[int, int]  # how many keys of a range's top have each count
     distinct: int
 
 
 class _Ranked(NamedTuple):
+    """One range's keys, divided by count. Only the common ones need a second shuffle."""
+
     common: list[Run]  # keyed by count
     rare: list[Output]  # for the counts 1, 2, ...
 
 
 class Counting(ShuffleJob):
+    """The base of the jobs that count keys. A subclass gives the `map` step."""
+
     combiner = sum
 
     def __init__(self, top: int | None, min_count: int, order: str) -> None:

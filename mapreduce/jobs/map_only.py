@@ -14,6 +14,8 @@ Mapper = Callable[[Any], Iterable[Any] | None]
 
 
 class MapOnly(Job):
+    """One map stage, with a mapper for each input. None passes its records through."""
+
     def __init__(self, mappers: list[Mapper | None]) -> None:
         self.mappers = mappers
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 from mapreduce import report
 from mapreduce.engine.execute import Outcome, execute
@@ -17,12 +17,13 @@ from mapreduce.jobs.map_only import MapOnly
 from mapreduce.shuffle.pieces import chunks_of
 from mapreduce.workers.shipping.codec import codec_for
 from mapreduce.workers.shipping.tokens import TokenTable
+lazy from mapreduce.engine.stats import Stats
 
 _SHOWN = 10
 _INHERITED = ("workers", "memory", "scratch", "cluster", "progress")  # by `save`
 
 
-def run_job(job: Job, sources: Sequence[Source[Any]], options: Options) -> Result:
+def run_job(job: Job, sources: Sequence[Source[Any]], options: Options) -> Result[Any]:
     try:
         return Result(execute(job, sources, options, report.renderer(options)), options)
     except Error as error:
@@ -36,36 +37,67 @@ def records_of(outcome: Outcome) -> Iterator[Any]:
         yield from record_format.read(chunk)
 
 
-class Result(Source[Any]):
-    """Can be iterated again and again, and be the source of another job.
+class Result[T](Source[T]):
+    """A finished job's records, on disk. It can be read many times, and be another job's source.
 
     Its files go when it is closed or collected, or when the program exits.
+
+    Attributes:
+        stats: The job's figures: see `Stats`.
+        counters: The totals of `mr.counter` by name, 0 where absent.
+
+    >>> import mapreduce as mr
+    >>> squares = mr.run(mr.items([1, 2, 3]), lambda n: [n * n])
+    >>> len(squares), list(squares)
+    (3, [1, 4, 9])
+    >>> list(mr.run(squares, lambda n: [-n]))
+    [-1, -4, -9]
     """
 
     def __init__(self, outcome: Outcome, options: Options) -> None:
         self._outcome = outcome
         self._settings = {name: getattr(options, name) for name in _INHERITED}
-        self.stats: dict[str, Any] = outcome.stats
-        self.counters: Mapping[str, float] = Counter(outcome.stats["counters"])  # 0 where absent
+        self.stats: Stats = cast("Stats", outcome.stats)
+        self.counters: Mapping[str, float] = Counter(outcome.stats["counters"])
 
     def __len__(self) -> int:
-        return int(self.stats["output_records"])
+        return self.stats["output_records"]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[T]:
         try:
             yield from records_of(self._open())
         except Error:
-            self._open()  # says so, if the files went because it was closed meanwhile
+            self._open()  # raises a clearer error if it was closed meanwhile
             raise
 
     def save(self, path: PathName, **settings: Unpack[Settings]) -> None:
-        """Write the records as `output=path` would have."""
+        """Write the records as `output=path` would have.
+
+        Args:
+            path: A file, a folder if it ends in `/`, or `"-"` for stdout. Its extensions pick
+                the format and the compression.
+            **settings: See `Settings`. The job's workers, memory and cluster are the defaults.
+
+        >>> import mapreduce as mr
+        >>> mr.count(mr.items("aba"), str.upper).save("counts.jsonl.gz")
+        >>> list(mr.jsonl("counts.jsonl.gz"))
+        [['A', 2], ['B', 1]]
+        """
         options = resolve(self._settings | settings, path)._replace(keeps_records=False)
         job = MapOnly([None])
         job.formats = self._open().formats
         run_job(job, [self], options)
 
     def close(self) -> None:
+        """Free the records' disk space now, as the end of a `with` block does.
+
+        >>> import mapreduce as mr
+        >>> result = mr.run(mr.items([1, 2, 3]))
+        >>> result.close()
+        >>> list(result)
+        Traceback (most recent call last):
+        mapreduce.errors.Error: this Result has been closed, and its records are gone
+        """
         self._outcome.scratch.close()
 
     def __enter__(self) -> Self:

@@ -1,7 +1,7 @@
 """`mr.run`: the user's own mapper, combiner and reducer."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Unpack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from mapreduce.arguments import check_functions, check_plain_functions
 from mapreduce.engine.job import Job
@@ -10,9 +10,9 @@ from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit, Output
 from mapreduce.errors import UsageError, shorten
 from mapreduce.inputs.sources import Paths, Source, as_source
-from mapreduce.jobs.combiners.trial import Unchecked
-from mapreduce.jobs.emitting import Emitting, SortKey
+from mapreduce.jobs.combiners.checks import NATIVE, Combiner, check_combiner
 from mapreduce.jobs.map_only import MapOnly, Mapper
+from mapreduce.jobs.map_output import MapOutput, SortKey
 from mapreduce.jobs.result import Result, run_job
 from mapreduce.jobs.shuffling import ShuffleJob
 from mapreduce.kernels.calls.groups import Groups, reduce_groups
@@ -20,20 +20,104 @@ from mapreduce.kernels.calls.mapping import map_pairs
 from mapreduce.shuffle.ranges import KeyRange
 from mapreduce.shuffle.runs import Run
 
-Input = Source[Any] | Paths
-Reducer = Callable[[Any, Any], Iterable[Any] | None]
-Combiner = Callable[[Any], Any]
-# Given their own earlier results, these return wrong answers and no error.
-_NOT_ASSOCIATIVE = {
-    "builtins": ("len", "list", "tuple", "set", "frozenset", "sorted"),
-    "collections": ("Counter",),
-    "numpy": ("mean", "average", "median", "std", "var"),
-    "statistics": ("mean", "fmean", "median", "mode", "stdev", "variance"),
-}
+type Input = Source[Any] | Paths
+type Sources[R] = Source[R] | Sequence[Source[R]]
+type TextPaths = Paths | Sequence[Paths]
+type Yields[T] = Iterable[T] | None
+type Reducer = Callable[[Any, Any], Yields[Any]]
+type _Joined = Sequence[tuple[Input, Mapper | None]]
+type _ToPairs[R, K, V] = Callable[[R], Yields[tuple[K, V]]]
+type _Reduces[K, V, T] = Callable[[K, Iterator[V]], Yields[T]]
+
+if TYPE_CHECKING:
+
+    class _Options(Settings, total=False):
+        sort_values: bool | SortKey
+        output: PathName | None
 
 
+@overload
+def run[R, T](
+    source: Sources[R], mapper: Callable[[R], Yields[T]], **options: Unpack[_Options]
+) -> Result[T]: ...
+@overload
+def run[R, K, V](
+    source: Sources[R],
+    mapper: _ToPairs[R, K, V],
+    *,
+    combiner: Combiner,
+    **options: Unpack[_Options],
+) -> Result[tuple[K, V]]: ...
+@overload
+def run[R, K, V, T](
+    source: Sources[R],
+    mapper: _ToPairs[R, K, V],
+    reducer: _Reduces[K, V, T],
+    *,
+    combiner: Combiner | None = None,
+    **options: Unpack[_Options],
+) -> Result[T]: ...
+@overload
+def run[T](
+    source: TextPaths, mapper: Callable[[str], Yields[T]], **options: Unpack[_Options]
+) -> Result[T]: ...
+@overload
+def run[K, V](
+    source: TextPaths,
+    mapper: _ToPairs[str, K, V],
+    *,
+    combiner: Combiner,
+    **options: Unpack[_Options],
+) -> Result[tuple[K, V]]: ...
+@overload
+def run[K, V, T](
+    source: TextPaths,
+    mapper: _ToPairs[str, K, V],
+    reducer: _Reduces[K, V, T],
+    *,
+    combiner: Combiner | None = None,
+    **options: Unpack[_Options],
+) -> Result[T]: ...
+@overload
+def run[R](source: Sources[R], mapper: None = None, **options: Unpack[_Options]) -> Result[R]: ...
+@overload
+def run(source: TextPaths, mapper: None = None, **options: Unpack[_Options]) -> Result[str]: ...
+@overload
+def run[K, V](
+    source: Sources[tuple[K, V]],
+    mapper: None = None,
+    *,
+    combiner: Combiner,
+    **options: Unpack[_Options],
+) -> Result[tuple[K, V]]: ...
+@overload
+def run[K, V, T](
+    source: Sources[tuple[K, V]],
+    mapper: None,
+    reducer: _Reduces[K, V, T],
+    *,
+    combiner: Combiner | None = None,
+    **options: Unpack[_Options],
+) -> Result[T]: ...
+@overload
+def run[K, V, T](
+    source: Sources[tuple[K, V]],
+    *,
+    reducer: _Reduces[K, V, T],
+    combiner: Combiner | None = None,
+    **options: Unpack[_Options],
+) -> Result[T]: ...
+@overload
+def run[T = Any](
+    source: _Joined,
+    mapper: None = None,
+    reducer: _Reduces[Any, Any, T] | None = None,
+    *,
+    combiner: Combiner | None = None,
+    **options: Unpack[_Options],
+) -> Result[T]: ...
 def run(
-    source: Input | Sequence[Input] | Sequence[tuple[Input, Mapper | None]],
+    source: Input | Sequence[Input] | _Joined,
     mapper: Mapper | None = None,
     reducer: Reducer | None = None,
     *,
@@ -41,11 +125,29 @@ def run(
     sort_values: bool | SortKey = False,
     output: PathName | None = None,
     **settings: Unpack[Settings],
-) -> Result:
+) -> Result[Any]:
     """Map each record to `(key, value)` pairs, and reduce each key's values, in key order.
 
     With neither `reducer` nor `combiner`, what `mapper` yields is the output, in input order.
-    For several inputs, `source` is a list of sources, or of `(source, mapper)` pairs.
+
+    Args:
+        source: A source, paths of text, a list of sources, or a list of `(source, mapper)` pairs.
+        mapper: `mapper(record)` yields pairs. With none, the records are the pairs.
+        reducer: `reducer(key, values)` yields output records. `values` can be read once.
+        combiner: `combiner(values)` returns one value. It must be associative, as `sum` is.
+        sort_values: True, or a key function, to sort the values that the reducer gets.
+        output: A file to write, a folder if it ends in `/`, or `"-"` for stdout.
+        **settings: See `Settings`.
+
+    >>> import mapreduce as mr
+    >>> def mapper(word):
+    ...     yield len(word), word
+    >>> def reducer(length, words):
+    ...     yield length, " ".join(words)
+    >>> list(mr.run(mr.items(["to", "not", "be"]), mapper, reducer))
+    [(2, 'to be'), (3, 'not')]
+    >>> dict(mr.run(mr.items([("a", 1), ("b", 5), ("a", 2)]), combiner=sum))
+    {'a': 3, 'b': 5}
     """
     inputs = _inputs(source, mapper)
     job = python_job([mapper for _, mapper in inputs], reducer, combiner, sort_values)
@@ -58,13 +160,14 @@ def python_job(
     combiner: Combiner | None,
     sort_values: bool | SortKey | None,
 ) -> Job:
+    """Check the user's functions, and return the job that runs them."""
     sort_key = _itself if sort_values is True else None if sort_values is False else sort_values
     check_functions(reducer=reducer)
     check_plain_functions(sort_values=sort_key)
     check_combiner(combiner)
     for mapper in mappers:
         check_functions(mapper=mapper)
-    if reducer in (sum, min, max):
+    if reducer in NATIVE:
         raise UsageError("a reducer takes (key, values); pass sum, min or max as combiner=...")
     if sort_key and reducer is None:
         raise UsageError("sort_values orders the values that a reducer gets, and there is none")
@@ -72,23 +175,6 @@ def python_job(
         return MapOnly(mappers)
     # A combiner leaves one value for each key, which needs no sorting.
     return MapReduce(mappers, reducer, combiner, None if combiner else sort_key)
-
-
-def unchecked(combiner: Combiner) -> Combiner:
-    """Spare `combiner` its trial: for sketches and samples, whose answer varies with grouping."""
-    if not callable(combiner):
-        raise UsageError(f"mr.unchecked takes a combiner, not {shorten(combiner)}")
-    return combiner if combiner in (sum, min, max) else Unchecked(combiner)
-
-
-def check_combiner(combiner: Combiner | None) -> None:
-    check_functions(combiner=combiner)
-    name = getattr(combiner, "__name__", None)
-    if name in _NOT_ASSOCIATIVE.get(getattr(combiner, "__module__", ""), ()):
-        raise UsageError(
-            f"{name} cannot be a combiner, which also gets its own earlier results; "
-            "call it in a reducer, or in compute"
-        )
 
 
 def sources_of(source: object) -> list[Source[Any]]:
@@ -99,6 +185,8 @@ def sources_of(source: object) -> list[Source[Any]]:
 
 
 class MapReduce(ShuffleJob):
+    """The job of `mr.run` with a reducer or a combiner. It has a mapper for each input."""
+
     def __init__(
         self,
         mappers: list[Mapper | None],
@@ -110,10 +198,10 @@ class MapReduce(ShuffleJob):
         self.combiner, self.sort_key = combiner, sort_key
 
     def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
-        emitting = Emitting(self, context, self.sort_key)
+        pairs = MapOutput(self, context, self.sort_key)
         for batch in context.batches(split):
-            map_pairs(batch, self.mappers[split.input], emitting.emitter)
-        return emitting.finish()
+            map_pairs(batch, self.mappers[split.input], pairs.emitter)
+        return pairs.finish()
 
     def reduce(self, context: TaskContext, keys: KeyRange) -> Output:
         is_sorted = self.sort_key is not None

@@ -19,7 +19,7 @@ from mapreduce.shuffle.runs import Run, write_run
 
 
 class ShuffleJob(Job):
-    """A subclass gives the steps `map` and `reduce`, and may list other stages."""
+    """A job with a shuffle. A subclass gives `map` and `reduce`, or lists its own stages."""
 
     combiner: Any = None
 

@@ -14,9 +14,9 @@ from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit, Output
 from mapreduce.errors import RecordError, UsageError, shorten
 from mapreduce.inputs.sources import Source
-from mapreduce.jobs.emitting import Emitting
+from mapreduce.jobs.combiners.checks import Combiner, check_combiner
+from mapreduce.jobs.map_output import MapOutput
 from mapreduce.jobs.result import Result, run_job
-from mapreduce.jobs.run import check_combiner
 from mapreduce.jobs.shuffling import ShuffleJob, consolidate, merge_uncombined, shuffle
 from mapreduce.kernels.calls.groups import Groups, reduce_groups
 from mapreduce.kernels.calls.mapping import map_pairs
@@ -28,48 +28,90 @@ from mapreduce.shuffle.seeking import Seeker
 
 Totals = Mapping[str, float]
 _NO_DEFAULT = sentinel("NO_DEFAULT")
-_QUIET = 16  # a shard is quiet if its sleepers outweigh its states and mail so many times
-_QUIET_SPAN, _BUSY_SPAN = 2, 32  # blocks that are read at a time
+_SPARSE = 16  # a shard is sparse if its halted vertices outweigh the rest so many times
+_SPARSE_SPAN, _DENSE_SPAN = 2, 32  # blocks that are read at a time
 
 
 class Vertex(Protocol):
-    """What `compute` is given. It is good only during that call."""
+    """The vertex that `compute` is given. It is valid only during that call.
+
+    Attributes:
+        value: Its state. Assign to it to change it.
+
+    >>> import mapreduce as mr
+    >>> def count_links(vertex: mr.Vertex, messages):
+    ...     if vertex.superstep == 0:
+    ...         vertex.send_all(1)
+    ...     vertex.value = sum(messages)
+    ...     vertex.halt()
+    >>> graph = mr.items([("a", 0, ["b", "c"]), ("b", 0, ["c"]), ("c", 0, [])])
+    >>> dict(mr.supersteps(graph, count_links))
+    {'a': 0, 'b': 1, 'c': 2}
+    """
 
     value: Any
 
     @property
-    def key(self) -> Any: ...
+    def key(self) -> Any:
+        """The key that messages to it are sent to."""
+
     @property
-    def edges(self) -> Any: ...
+    def edges(self) -> Any:
+        """Its targets: a list of keys, or a dict of weights."""
+
     @property
-    def superstep(self) -> int: ...
+    def superstep(self) -> int:
+        """The number of this superstep, from 0."""
+
     @property
     def totals(self) -> Totals:
         """The last superstep's counters, 0 where absent."""
 
-    def send(self, key: object, message: object) -> None: ...
+    def send(self, key: object, message: object) -> None:
+        """Send `message` to the vertex `key`, which gets it in the next superstep."""
+
     def send_all(self, message: object) -> None:
         """Send `message` along every edge."""
 
     def halt(self) -> None:
-        """Sleep until a message comes."""
+        """Vote to halt: do not compute this vertex again until it gets a message."""
 
 
 def supersteps(
     graph: Source[Any],
     compute: Callable[[Vertex, Any], object],
     *,
-    combiner: Callable[[Any], Any] | None = None,
+    combiner: Combiner | None = None,
     max_steps: int | None = None,
     until: Callable[[Totals], object] | None = None,
     default: object = _NO_DEFAULT,
     output: PathName | None = None,
     **settings: Unpack[Settings],
-) -> Result:
-    """Call `compute(vertex, messages)` in rounds on a graph of `(key, value, edges)` records.
+) -> Result[tuple[Any, Any]]:
+    """Compute on a graph in rounds, as Pregel does, and return `(key, value)` in key order.
 
-    Return `(key, value)` in key order, once all vertices have halted with no mail, after
-    `max_steps` supersteps, or when `until(totals)` is true.
+    The job ends once all vertices have halted and no messages are left, or as the arguments say.
+
+    Args:
+        graph: A source of `(key, value, edges)`, with a list of keys or a dict of weights.
+        compute: `compute(vertex, messages)` runs on each active `Vertex` in each superstep.
+        combiner: Combines the messages to one vertex. It must be associative, as `min` is.
+        max_steps: Stop after this many supersteps.
+        until: Stop when `until(totals)` is true of a superstep's counters, from superstep 1 on.
+        default: The value of the new vertex that a message to an unknown key creates.
+        output: A file to write, a folder if it ends in `/`, or `"-"` for stdout.
+        **settings: See `Settings`.
+
+    >>> import mapreduce as mr
+    >>> def spread_largest(vertex, messages):
+    ...     largest = max(messages, default=vertex.value)
+    ...     if vertex.superstep == 0 or largest > vertex.value:
+    ...         vertex.value = largest
+    ...         vertex.send_all(largest)
+    ...     vertex.halt()
+    >>> graph = mr.items([("a", 3, ["b"]), ("b", 7, ["c"]), ("c", 1, [])])
+    >>> dict(mr.supersteps(graph, spread_largest, combiner=max))
+    {'a': 3, 'b': 7, 'c': 7}
     """
     if not isinstance(graph, Source):
         raise UsageError(
@@ -88,15 +130,15 @@ def supersteps(
 
 
 class Shard(NamedTuple):
-    """The vertices of one key range. Edges are written once, and `states` in every round.
+    """The vertices of one key range. Edges are written once, and `states` in every superstep.
 
-    A busy round moves the halted vertices to `sleepers`. A quiet one only looks up those that have
-    mail, and adds them to `states`, which takes precedence.
+    A dense superstep reads every vertex, and moves the halted ones to `halted`. A sparse one only
+    looks up those that have messages, and adds them to `states`, which takes precedence.
     """
 
-    mail: KeyRange
+    messages: KeyRange
     states: list[Run]  # the newer first
-    sleepers: list[Run]
+    halted: list[Run]
     edges: list[Run]
     superstep: int
     totals: Totals
@@ -106,29 +148,33 @@ class Shard(NamedTuple):
 
     @property
     def vertices(self) -> KeyRange:
-        return all_keys(self.states + self.sleepers)._replace(
-            low=self.mail.low, high=self.mail.high
+        return all_keys(self.states + self.halted)._replace(
+            low=self.messages.low, high=self.messages.high
         )
 
     @property
-    def is_quiet(self) -> bool:
-        return _QUIET * (all_keys(self.states).size + self.mail.size) < all_keys(self.sleepers).size
+    def is_sparse(self) -> bool:
+        return (
+            _SPARSE * (all_keys(self.states).size + self.messages.size) < all_keys(self.halted).size
+        )
 
     @property
     def size(self) -> int:
-        return self.vertices.size + self.mail.size
+        return self.vertices.size + self.messages.size
 
     @property
     def files(self) -> set[str]:
-        return {run.path for run in self.states + self.sleepers + self.edges} | self.mail.files
+        return {run.path for run in self.states + self.halted + self.edges} | self.messages.files
 
 
-class _Round(NamedTuple):
+class _StepResult(NamedTuple):
+    """What a superstep made of one shard."""
+
     states: list[Run]
-    sleepers: list[Run]
-    mail: list[Run]
+    halted: list[Run]
+    messages: list[Run]
     computed: int
-    awake: int
+    active: int
 
 
 class _Barrier(NamedTuple):
@@ -136,17 +182,19 @@ class _Barrier(NamedTuple):
 
     shards: list[Shard]
     steps: int = 0  # that have run
-    active: int = 0  # vertices that computed in the last one
+    computed: int = 0  # vertices, in the last one
     is_halted: bool = False
 
 
 class Supersteps(ShuffleJob):
+    """The job of `mr.supersteps`: load the graph into shards, then run a stage a superstep."""
+
     name = "supersteps"
 
     def __init__(
         self,
         compute: Callable[[Vertex, Any], object],
-        combiner: Callable[[Any], Any] | None,
+        combiner: Combiner | None,
         default: tuple[object, ...],
         max_steps: int | None,
         until: Callable[[Totals], object] | None,
@@ -175,7 +223,7 @@ class Supersteps(ShuffleJob):
         if barrier.is_halted:
             return "halted"
         try:
-            # Superstep 0 has had no mail, so its totals say nothing about convergence.
+            # Superstep 0 has had no messages, so its totals say nothing about convergence.
             with task_state.aside():
                 if barrier.steps > 1 and self.until and self.until(barrier.shards[0].totals):
                     return "until"
@@ -184,31 +232,31 @@ class Supersteps(ShuffleJob):
         return "max_steps" if barrier.steps == self.max_steps else None
 
     def _run_superstep(self, last: _Barrier, budget: Budget) -> Stages[_Barrier]:
-        phase = f"superstep {last.steps}" + (f", {last.active:,} active" if last.steps else "")
-        rounds, totals, _ = yield from Stage(phase, self.step, last.shards).run()
+        phase = f"superstep {last.steps}" + (f", {last.computed:,} active" if last.steps else "")
+        results, totals, _ = yield from Stage(phase, self.step, last.shards).run()
         shards = [
             Shard(
-                _without_runs(shard.mail),
+                _without_runs(shard.messages),
                 done.states,
-                done.sleepers,
+                done.halted,
                 shard.edges,
                 last.steps + 1,
                 totals,
             )
-            for shard, done in zip(last.shards, rounds, strict=True)
+            for shard, done in zip(last.shards, results, strict=True)
         ]
         keeps = set[str]().union(*(shard.files for shard in shards))
-        sent = [run for done in rounds for run in done.mail]
-        mail = all_keys((yield from consolidate(sent, budget, self.merge, keeps)))
-        shards = _with_mail(list(_split_grown(shards, budget, self.group_of)), mail)
-        is_halted = not any(done.awake or done.mail for done in rounds)
-        return _Barrier(shards, last.steps + 1, sum(done.computed for done in rounds), is_halted)
+        sent = [run for done in results for run in done.messages]
+        messages = all_keys((yield from consolidate(sent, budget, self.merge, keeps)))
+        shards = _with_messages(list(_split_grown(shards, budget, self.group_of)), messages)
+        is_halted = not any(done.active or done.messages for done in results)
+        return _Barrier(shards, last.steps + 1, sum(done.computed for done in results), is_halted)
 
     def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
-        emitting = Emitting(ShuffleJob(), context)  # the combiner is for messages
+        pairs = MapOutput(ShuffleJob(), context)  # the combiner is for messages
         for batch in context.batches(split):
-            map_pairs(batch, _keyed, emitting.emitter)
-        return emitting.finish()
+            map_pairs(batch, _keyed, pairs.emitter)
+        return pairs.finish()
 
     def load(self, context: TaskContext, keys: KeyRange) -> Shard:
         states, edges = _new_run(context), _new_run(context)
@@ -216,21 +264,23 @@ class Supersteps(ShuffleJob):
         load_vertices(vertices, states.sink, edges.sink)
         return Shard(_without_runs(keys), states.finish(), [], edges.finish(), 0, Counter())
 
-    def step(self, context: TaskContext, shard: Shard) -> _Round:
-        emitting = Emitting(self, context, share=0.4)  # beside three merges
-        mail = Groups(
-            self.combined(context, context.merge(shard.mail), is_last=True), context.codec, False
+    def step(self, context: TaskContext, shard: Shard) -> _StepResult:
+        pairs = MapOutput(self, context, share=0.4)  # beside three merges
+        messages = Groups(
+            self.combined(context, context.merge(shard.messages), is_last=True),
+            context.codec,
+            False,
         )
         superstep = Superstep(
             self.compute,
             self.default,
             shard.superstep,
             shard.totals,
-            emitting.emitter,
+            pairs.emitter,
             largest_state=context.budget.record + context.budget.block,
         )
-        states, sleepers = _sweep(context, shard, superstep, mail)
-        return _Round(states, sleepers, emitting.finish(), superstep.computed, superstep.awake)
+        states, halted = _compute_shard(context, shard, superstep, messages)
+        return _StepResult(states, halted, pairs.finish(), superstep.computed, superstep.awake)
 
     def list_values(self, context: TaskContext, shard: Shard) -> Output:
         output = context.output()
@@ -238,22 +288,22 @@ class Supersteps(ShuffleJob):
         return output.finish()
 
 
-def _sweep(
-    context: TaskContext, shard: Shard, superstep: Superstep, mail: Groups
+def _compute_shard(
+    context: TaskContext, shard: Shard, superstep: Superstep, messages: Groups
 ) -> tuple[list[Run], list[Run]]:
-    """Run `superstep` over the shard, and return its new states and sleepers."""
+    """Run `superstep` over the shard, and return its new states and halted."""
     states = _new_run(context)
-    span = (_QUIET_SPAN if shard.is_quiet else _BUSY_SPAN) * context.budget.block
+    span = (_SPARSE_SPAN if shard.is_sparse else _DENSE_SPAN) * context.budget.block
     edges = _finder(shard.edges, span)
-    if shard.is_quiet:
-        recent, sleepers = _grouped(context, all_keys(shard.states)), _finder(shard.sleepers, span)
-        superstep.run(recent, sleepers, edges, mail, states.sink, states.sink)
-        return states.finish(), shard.sleepers
-    halted = _new_run(context)
+    if shard.is_sparse:
+        recent, halted = _grouped(context, all_keys(shard.states)), _finder(shard.halted, span)
+        superstep.run(recent, halted, edges, messages, states.sink, states.sink)
+        return states.finish(), shard.halted
+    newly_halted = _new_run(context)
     superstep.run(
-        _grouped(context, shard.vertices), Finder(), edges, mail, states.sink, halted.sink
+        _grouped(context, shard.vertices), Finder(), edges, messages, states.sink, newly_halted.sink
     )
-    return states.finish(), halted.finish()
+    return states.finish(), newly_halted.finish()
 
 
 def _new_run(context: TaskContext) -> RunWriter:
@@ -273,9 +323,11 @@ def _without_runs(keys: KeyRange) -> KeyRange:
     return keys._replace(runs=[], size=0)
 
 
-def _with_mail(shards: list[Shard], mail: KeyRange) -> list[Shard]:
-    share = mail.size // len(shards)
-    return [s._replace(mail=s.mail._replace(runs=mail.runs, size=share)) for s in shards]
+def _with_messages(shards: list[Shard], messages: KeyRange) -> list[Shard]:
+    share = messages.size // len(shards)
+    return [
+        s._replace(messages=s.messages._replace(runs=messages.runs, size=share)) for s in shards
+    ]
 
 
 def _split_grown(
@@ -288,12 +340,12 @@ def _split_grown(
         if (count := round(shard.vertices.size / fair)) < 2:
             yield shard
             continue
-        runs = shard.states + shard.sleepers  # the parts' next round is busy, and divides them
+        runs = shard.states + shard.halted  # the parts' next superstep is dense, and divides them
         for keys in choose_ranges(runs, count, group_of):
             bounds = keys._replace(
-                low=keys.low or shard.mail.low, high=keys.high or shard.mail.high
+                low=keys.low or shard.messages.low, high=keys.high or shard.messages.high
             )
-            yield shard._replace(mail=bounds, states=runs, sleepers=[])
+            yield shard._replace(messages=bounds, states=runs, halted=[])
 
 
 def _keyed(record: Any) -> Iterator[tuple[object, tuple[object, object]]]:

@@ -4,7 +4,7 @@ from mapreduce.report.summary import DRIVER, JobSummary
 from mapreduce.resources.sizes import format_size
 
 _HOT = 1.5  # times a worker's fair share of the shuffle
-_MANY_VALUES = 100  # for one key; with fewer, a combiner has little to fold
+_MANY_VALUES = 100  # for one key; with fewer, a combiner has little to do
 _MANY_SPILLS = 3  # for each map task, which writes one in any case
 _COSTLY = 0.1  # of the time; what takes less is not worth a remedy
 _QUICK_SECONDS = 1
@@ -57,11 +57,13 @@ def _hot_key(summary: JobSummary) -> str | None:
 def _no_combiner(summary: JobSummary) -> str | None:
     shuffled = summary.stats["shuffle_bytes"]
     repeats = any(key.records >= _MANY_VALUES for key in summary.largest_groups)
-    has_much_mail = "supersteps" in summary.stats and shuffled > 2 * summary.stats["input_bytes"]
-    if summary.job.has_combiner() or not (repeats or has_much_mail):
+    has_many_messages = (
+        "supersteps" in summary.stats and shuffled > 2 * summary.stats["input_bytes"]
+    )
+    if summary.job.has_combiner() or not (repeats or has_many_messages):
         return None
     return (
-        f"if a key's values can be folded into one, as in a sum, a combiner would shrink "
+        f"if a key's values can be combined into one, as in a sum, a combiner would shrink "
         f"the {format_size(shuffled)} that it spilled"
     )
 

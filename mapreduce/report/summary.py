@@ -1,4 +1,4 @@
-"""What the report knows of a job, worked out from its ledger."""
+"""What the report knows of a job, worked out from its metrics."""
 
 from collections import defaultdict
 from itertools import groupby
@@ -30,6 +30,8 @@ class Key(NamedTuple):
 
 
 class JobSummary:
+    """A finished job's stages, workers and keys, arranged for the page, plots and advice."""
+
     def __init__(self, job: Job, stats: dict[str, Any], metrics: JobMetrics) -> None:
         self.job, self.stats, self.entries = job, stats, metrics.entries
         self.stages = [_stage(list(same)) for _, same in groupby(self.entries, attrgetter("stage"))]

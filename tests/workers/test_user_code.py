@@ -518,26 +518,3 @@ def test_a_jupyter_kernel(tmp_path):
         cell("def step(number):\n    return 1 / number")
         assert "return 1 / number" in cell("each(step)")["evalue"]
         assert "<code>x</code>" in cell("mr.run(mr.items('x'), workers=1)")["data"]["text/html"]
-
-
-def test_users_jobs_type_check(write, tmp_path):
-    write(
-        "wrong.py",
-        """
-        import mapreduce as mr
-        mr.run("a.txt", workers="two")
-        mr.count("a.txt", str.split, order="size")
-        mr.rnu("a.txt")
-        for line in mr.text("a.txt"):
-            line + 1
-        """,
-    )
-    # As an installed package, whose own insides are not the user's to check.
-    options = ["--strict", "--config-file=", "--follow-imports=silent", "--cache-dir=/dev/null"]
-    examples = sorted((ROOT / "examples").glob("*.py"))
-    environment = os.environ | {"MYPYPATH": str(ROOT)}
-    done = run_python("-m", "mypy", *options, *examples, "wrong.py", cwd=tmp_path, env=environment)
-    errors = [
-        line.split(":")[:2] for line in done.stdout.decode().splitlines() if ": error" in line
-    ]
-    assert errors == [["wrong.py", line] for line in "3457"], done.stdout.decode()

@@ -7,42 +7,38 @@ from typing import Any
 
 from mapreduce.callbacks import task_state
 from mapreduce.errors import RecordError, shorten
+from mapreduce.jobs.combiners.checks import NATIVE, Combiner, Unchecked
 from mapreduce.kernels.codec.values import Codec
 from mapreduce.kernels.combine.combined import Sampler
 from mapreduce.resources.budget import Budget
 lazy from mapreduce.jobs.combiners.agreement import agree
 
-Combiner = Callable[[list[Any]], Any]
 Values = Callable[[], list[Any]]  # fresh copies each time, since a combiner may change its input
-_CERTAIN = 2  # trials on varied values that each worker makes, whatever they cost
+_LEAST_TRIALS = 2  # on varied values that each worker makes, whatever they cost
 _GRACE_SECONDS, _SHARE = 0.001, 0.005  # further ones may take this long, and this much of the job
 _PAUSE = 256  # keys to pass over when that time is spent
 
 
-class Unchecked(partial[Any]):
-    """A combiner whose answer may depend on how its values are grouped."""
-
-
 class Trial:
-    """One worker's trials in one job."""
+    """One worker's checks of a combiner. They are timed, to take little of the job."""
 
     def __init__(self) -> None:
         self._varied = self._uniform = 0
         self._began = self._spent = 0.0
 
     def sampler(self, combiner: Combiner, codec: Codec, budget: Budget) -> Sampler | None:
-        """Return what puts `combiner` on trial, if it needs one. Its copies must fit the budget."""
-        if combiner in (sum, min, max) or isinstance(combiner, Unchecked):
+        """Return a sampler that checks `combiner`, or None if it needs no check."""
+        if combiner in NATIVE or isinstance(combiner, Unchecked):
             return None
         return Sampler(partial(self._try, combiner), codec, budget.record // 8)
 
     def _try(self, combiner: Combiner, values: Values, is_varied: bool) -> int:
         """Refuse a combiner that fails. Return how many keys to pass over before the next try."""
         self._began = self._began or time.monotonic()
-        is_owed = self._varied < _CERTAIN if is_varied else not self._uniform
+        is_required = self._varied < _LEAST_TRIALS if is_varied else not self._uniform
         allowed = _GRACE_SECONDS + _SHARE * (time.monotonic() - self._began)
-        if not is_owed and self._spent > allowed:
-            return _PAUSE if self._varied >= _CERTAIN else 0
+        if not is_required and self._spent > allowed:
+            return _PAUSE if self._varied >= _LEAST_TRIALS else 0
         began = time.thread_time()
         with task_state.aside():
             _check(combiner, values)
@@ -73,13 +69,13 @@ def _check(combiner: Combiner, sample: Values) -> None:
 
 def _differences(combiner: Combiner, values: Values) -> Iterator[str]:
     given = values()
-    whole, count = combiner(values()), len(given)
+    expected, count = combiner(values()), len(given)
     for spans in [(0, count - 1)], [(1, count)], [(0, count // 2), (count // 2, count)]:
         answer = combiner(_grouped(values(), spans, combiner))
-        if not agree(whole, answer, given):
+        if not agree(expected, answer, given):
             calls = _grouped(list(map(shorten, given)), spans, _as_call)
             yield (
-                f"  {_as_call(list(map(shorten, given)))} is {shorten(whole)}\n"
+                f"  {_as_call(list(map(shorten, given)))} is {shorten(expected)}\n"
                 f"  {_as_call(calls)} is {shorten(answer)}"
             )
 

@@ -31,6 +31,8 @@ _GUARD = ["/bin/sh", "-c", "read _; kill -s KILL 0"]
 
 
 class Command(NamedTuple):
+    """A shell command that acts as mapper, combiner or reducer."""
+
     role: str
     line: str
     folder: str
@@ -41,34 +43,34 @@ class Command(NamedTuple):
         script = script_of(self.line)
         with ExitStack() as stack:
             with attempting("run", f"the {self.role} in {self.folder}"):
-                remarks = _Remarks(stack)
+                diagnostics = _Diagnostics(stack)
                 guard = stack.enter_context(
                     subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
                 )
                 process = subprocess.Popen(
-                    [*_SHELL, script.reporting_to(remarks.descriptor)],
+                    [*_SHELL, script.reporting_to(diagnostics.descriptor)],
                     bufsize=0,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
-                    pass_fds=[remarks.descriptor],
+                    pass_fds=[diagnostics.descriptor],
                     cwd=self.folder,
                     env={**self.environment, **variables},
                     process_group=guard.pid,
                 )
             stack.enter_context(process)
             end_group = stack.callback(partial(_end_group, guard))
-            yield from _exchange(process, chunks, longest_line, end_group, remarks)
+            yield from _exchange(process, chunks, longest_line, end_group, diagnostics)
             process.wait()
-            remarks.read_reports()
-        if failure := script.failure(bytes(remarks.reports), remarks.said_broken_pipe):
+            diagnostics.read_reports()
+        if failure := script.failure(bytes(diagnostics.reports), diagnostics.said_broken_pipe):
             stage, status = failure
-            raise self._error(f"{self.role}'s stage `{stage}`", status, remarks.tail)
+            raise self._error(f"{self.role}'s stage `{stage}`", status, diagnostics.tail)
         if process.returncode:
-            raise self._error(self.role, process.returncode, remarks.tail)
+            raise self._error(self.role, process.returncode, diagnostics.tail)
 
-    def _error(self, culprit: str, status: int, tail: bytes) -> RecordError:
-        message = f"the {culprit} ended with {describe_exit(status)}: {self.line}"
+    def _error(self, subject: str, status: int, tail: bytes) -> RecordError:
+        message = f"the {subject} ended with {describe_exit(status)}: {self.line}"
         if said := tail.decode(errors="replace").rstrip():
             message += f"\nits stderr ends:\n{said}"
         elif status == 1:
@@ -102,8 +104,8 @@ class _Lines:
         return lines.replace(b"\r\n", b"\n") if b"\r" in lines else lines
 
 
-class _Remarks:
-    """What a command says beside its output: its stderr, and the reports of its failed stages."""
+class _Diagnostics:
+    """A command's stderr, and the reports of its pipelines' failed stages."""
 
     def __init__(self, stack: ExitStack) -> None:
         self._reader, self.descriptor = os.pipe()
@@ -114,8 +116,8 @@ class _Remarks:
         self.tail, self.said_broken_pipe = b"", False
 
     def add_stderr(self, data: bytes) -> None:
-        flood = b"\n" * (len(self._lines.partial) > 64 * KIB)  # a progress bar never ends its line
-        said = _pass_on(self._lines.add(data + flood))
+        end = b"\n" * (len(self._lines.partial) > 64 * KIB)  # a progress bar never ends its line
+        said = _pass_on(self._lines.add(data + end))
         self.tail = (self.tail + said)[-_TAIL_BYTES:]
         self.said_broken_pipe |= bool(_BROKEN_PIPE.search(said))
 
@@ -129,7 +131,7 @@ def _exchange(
     chunks: Iterator[Bytes],
     longest_line: int,
     end_group: Callable[[], None],
-    remarks: _Remarks,
+    diagnostics: _Diagnostics,
 ) -> Generator[bytes]:
     """Yield the lines of stdout."""
     assert process.stdin and process.stdout and process.stderr
@@ -143,7 +145,7 @@ def _exchange(
             if process.poll():
                 end_group()  # it has failed, and what it left running may hold the pipes open
             if not (ready := selector.select(_POLL_SECONDS)):
-                remarks.read_reports()  # lest a loop's many reports fill their pipe
+                diagnostics.read_reports()  # or a loop's reports would fill their pipe
             for key, _ in ready:
                 if key.fileobj is process.stdin:
                     if not feeder.feed():
@@ -153,7 +155,7 @@ def _exchange(
                 if not (data := os.read(key.fd, MIB)):
                     selector.unregister(key.fileobj)
                 if key.fileobj is process.stderr:
-                    remarks.add_stderr(data)
+                    diagnostics.add_stderr(data)
                 elif lines := output.add(data):
                     yield lines
                     del lines  # a long line must be gone before the next is gathered
@@ -162,6 +164,8 @@ def _exchange(
 
 
 class _Feeder:
+    """Writes chunks to a command's stdin without blocking."""
+
     def __init__(self, pipe: IO[bytes], chunks: Iterator[Bytes]) -> None:
         self._descriptor, self._chunks = pipe.fileno(), filter(None, chunks)
         self._unsent = memoryview(b"")

@@ -37,6 +37,8 @@ _Printed = Generator[bytes]  # by a command, which runs until this is closed
 
 
 class Streaming(ShuffleJob):
+    """The job of `mr stream`. Its records are lines, and its keys are their first fields."""
+
     name = "stream"
     formats = RecordFormats(kept=LineText, tsv=LineText, jsonl=LineJsonl)
     input_needs = InputNeeds(Cuts.LINES, one_file_a_task=True)
@@ -70,7 +72,7 @@ class Streaming(ShuffleJob):
         environment["PATH"] = environment.get("PATH", os.defpath) + os.pathsep + os.curdir
         place = os.getcwd(), environment
         self.mapper = Command("mapper", mapper or "cat", *place)
-        self.precombiner = None if combiner is None else Command("combiner", combiner, *place)
+        self.combiner_command = None if combiner is None else Command("combiner", combiner, *place)
         # As in Hadoop, no reducers make the job map-only.
         is_map_only = reducer is None or reducers == 0
         self.reducer = None if is_map_only else Command("reducer", str(reducer), *place)
@@ -90,7 +92,7 @@ class Streaming(ShuffleJob):
         return _printed(context, self._mapped(context, split))
 
     def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
-        if (combiner := self.precombiner) is None:
+        if (combiner := self.combiner_command) is None:
             spiller = context.spiller(context.budget.collector)
             self._collect(self._mapped(context, split), spiller.sink)
             return spiller.finish()
@@ -125,7 +127,7 @@ class Streaming(ShuffleJob):
                 del lines
 
     def has_combiner(self) -> bool:
-        return self.precombiner is not None
+        return self.combiner_command is not None
 
     def group_of(self, key: bytes) -> bytes:
         # A byte below the tab would sort between a group's bare key and the rest of it.

@@ -53,11 +53,36 @@ def wordcount(
     skip_bad: int = 0,
     output: PathName | None = None,
     **settings: Unpack[Settings],
-) -> Result:
-    """Return `(word, count)` for each word, by count descending and then by word.
+) -> Result[tuple[str, int]]:
+    """Return `(word, count)` for each word. Words are separated by white space.
 
-    `stopwords` is a file or a collection of words. The options from `input_format` to `skip_bad`
-    say how to read paths; a source such as `mr.jsonl(...)` has its own.
+    The options from `input_format` to `skip_bad` say how to read paths; a source has its own.
+
+    Args:
+        source: Paths, or a source such as `mr.jsonl(...)`.
+        top: Keep only this many of the commonest words.
+        min_count: Drop the words that are rarer than this.
+        order: `"count"` puts the commonest first, ties by word. `"key"` sorts by word.
+        lower: Make the text lower case first.
+        normalize: Count Unicode's equivalent encodings of a word as one (NFC).
+        pattern: A regular expression whose matches are the words.
+        ngrams: Count runs of this many words within a line.
+        stopwords: A file or a collection of words to leave out.
+        lines: Count lines instead of words.
+        input_format: `"text"`, `"files"`, `"jsonl"`, `"csv"` or `"parquet"`.
+        field: The column or JSON field that holds the text.
+        encoding: The input's encoding, UTF-8 by default.
+        errors: `"strict"` fails at undecodable bytes, and `"replace"` replaces them.
+        skip_rows: Drop this many lines at the start of each file.
+        skip_bad: Let this many malformed records pass.
+        output: A file to write, a folder if it ends in `/`, or `"-"` for stdout.
+        **settings: See `Settings`.
+
+    >>> from pathlib import Path
+    >>> import mapreduce as mr
+    >>> _ = Path("play.txt").write_text("To be or not to be")
+    >>> list(mr.wordcount("play.txt", lower=True, top=3))
+    [('be', 2), ('to', 2), ('not', 1)]
     """
     reading = {"encoding": encoding, "errors": errors, "skip_rows": skip_rows, "skip_bad": skip_bad}
     if not isinstance(source, Source):
@@ -69,6 +94,8 @@ def wordcount(
 
 
 class WordCount(Counting):
+    """The job of `mr.wordcount`. Its keys are the words' UTF-8, so they need no codec."""
+
     name = "wordcount"
     formats = RecordFormats(kept=WordTsv, tsv=WordTsv, jsonl=WordJsonl)
     has_user_code = False

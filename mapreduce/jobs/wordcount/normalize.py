@@ -11,14 +11,14 @@ lazy from mapreduce.jobs.wordcount.patterns import analyse
 
 _MOST_MARKS = 1000  # normalising is quadratic in a run of combining marks
 _MOST_LISTED = 1 << 16  # the words of a longer text might not fit the budget as a list
-# Before these, text can be cut and spelled apart: no mark or final sigma looks across them.
-_SEAM = re.compile(rb"[ ,0-9]|(?<=[A-Za-z])[A-Za-z]")
+# Before these, text can be cut and normalised in parts: no mark or final sigma looks across them.
+_SAFE_CUT = re.compile(rb"[ ,0-9]|(?<=[A-Za-z])[A-Za-z]")
 _JAMO = range(0x1100, 0x1200)  # Hangul's letters, which compose though they are not marks
 _RARE_SCRIPTS = range(0x10000, 0x1F000)  # some of their letters do too
 
 
 class Normalizer:
-    """The definition, in plain Python. Kernels ask it only about what they cannot settle."""
+    """Turns text into words, in plain Python. Kernels call it for what their tables miss."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Normalizer:
         return unicodedata.normalize("NFC", text)
 
     def words_in(self, token: bytes) -> Iterable[str]:
-        """Return the words in a line, or in a stretch of one between spaces."""
+        """Return the words in a line, or in a part of one between spaces."""
         if len(token) <= _MOST_LISTED:
             words = self.split(self._decode(token))
         else:
@@ -74,11 +74,11 @@ class Normalizer:
             raise BadWord("the text is not valid UTF-8") from None
 
     def _normalize_in_parts(self, token: bytes) -> Iterator[str]:
-        """One emoji makes a `str` four times the size, and spelling it takes several copies."""
+        """One emoji makes a `str` four times the size, and normalising takes several copies."""
         start = 0
         while start < len(token):
-            seam = _SEAM.search(token, start + _MOST_LISTED)
-            end = seam.start() if seam else len(token)
+            cut = _SAFE_CUT.search(token, start + _MOST_LISTED)
+            end = cut.start() if cut else len(token)
             yield self.normalized(self._decode(token[start:end]))
             start = end
 

@@ -19,11 +19,13 @@ _STRUCTURE = r"\((?![?*]) | \(\?: | [)|*+?] | \{\d+,?\d*\} | \\b"
 _TOKEN = re.compile(rf"({_CHARACTER}) | {_STRUCTURE}", re.VERBOSE)
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 # Of CPU time. A pattern that is linear in its text takes a thousandth of this.
-_PATIENCE_SECONDS, _SECONDS_A_CHARACTER = 1, 1e-4
+_TIMEOUT_SECONDS, _SECONDS_A_CHARACTER = 1, 1e-4
 _WHOLE = itemgetter(0)
 
 
 class Pattern(NamedTuple):
+    """A compiled `--pattern`, and which faster ways of matching it are safe."""
+
     compiled: Any
     # No match holds a space or depends on what lies past one, so it is enough to match each
     # distinct word between spaces, once.
@@ -33,7 +35,7 @@ class Pattern(NamedTuple):
 
     def find(self, text: str, lazily: bool) -> Iterator[str]:
         """Yield the whole matches that are not empty."""
-        seconds = _PATIENCE_SECONDS + len(text) * _SECONDS_A_CHARACTER
+        seconds = _TIMEOUT_SECONDS + len(text) * _SECONDS_A_CHARACTER
         if lazily or self.compiled.groups:
             return self._find_lazily(text, seconds)
         try:

@@ -1,10 +1,11 @@
-"""The way into the shuffle for Python keys and values."""
+"""The map side of the shuffle, for Python keys and values."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.jobs.combiners.checks import NATIVE
 from mapreduce.jobs.shuffling import ShuffleJob
 from mapreduce.kernels.calls.emit import Emitter
 from mapreduce.shuffle.runs import Run
@@ -12,8 +13,8 @@ from mapreduce.shuffle.runs import Run
 SortKey = Callable[[Any], Any]
 
 
-class Emitting:
-    """An emitter of Python keys and values, with the job's combiner and a collector behind it."""
+class MapOutput:
+    """A task's output pairs. They are combined, sorted and spilled as runs."""
 
     def __init__(
         self,
@@ -23,7 +24,7 @@ class Emitting:
         share: float = 1,
     ) -> None:
         budget = context.budget._replace(working=int(context.budget.working * share))
-        has_table = sort_key is not None or job.combiner in (sum, min, max)
+        has_table = sort_key is not None or job.combiner in NATIVE
         memory = budget.half_collector if has_table else budget.collector
         self._spiller = context.spiller(memory, partial(job.combined, context))
         self.emitter = Emitter(
