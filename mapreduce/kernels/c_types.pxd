@@ -16,7 +16,7 @@ ctypedef union Number:
     i64 integer
     f64 floating
 
-# A stretch of some text, from start up to end.
+# A range of bytes in some text, from start up to end.
 ctypedef struct Span:
     u32 start
     u32 end

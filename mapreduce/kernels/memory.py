@@ -102,7 +102,7 @@ class Arena:
 
 @cclass
 class Mapping:
-    """A read-only stretch of a file.
+    """A range of a file, mapped read-only.
 
     Unlike `mmap.mmap` it holds no descriptor, so a wide merge works under any `ulimit -n`.
     """

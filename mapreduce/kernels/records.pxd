@@ -15,7 +15,7 @@ cdef enum:
 
 cdef extern from *:
     const RecordPtr NO_RECORD "NULL"  # pure Python mode cannot name NULL as an exception value
-    const u64 NO_PREFIX "UINT64_MAX"  # above every real prefix
+    const u64 NO_PREFIX "UINT64_MAX"  # above every key's prefix
 
 cdef u64 prefix_of(Ptr key, Size size) noexcept
 cdef int compare_keys(RecordPtr left, RecordPtr right) noexcept

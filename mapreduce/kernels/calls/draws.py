@@ -21,6 +21,8 @@ SECOND_MIXER = declare(cython.const[u64], 0x94D049BB133111EB - (1 << 64))
 
 
 class Draws:
+    """A task's random number generator, seeded afresh by each record's place or each key."""
+
     key: Ptr  # encoded; NULL outside a reducer or compute
     key_size: Size
     find_offsets: Any  # None outside a mapper

@@ -1,7 +1,7 @@
 """Turns Python keys and values into records, combining numbers on the way where it can.
 
-Under `sum`, `min` or `max`, ints and floats go through a tally and anything else straight to the
-sink. The tally is emptied first, so each key's values stay in input order.
+Under `sum`, `min` or `max`, ints and floats go through a hash combiner, and anything else straight
+to the sink. The hash combiner is drained first, so each key's values stay in input order.
 """
 
 from collections.abc import Callable
@@ -35,6 +35,8 @@ BATCH_BYTES = declare(cython.const[Size], 1 << 15)
 
 
 class Emitter:
+    """Takes the pairs that a user's function emits, and writes them to `sink` as records."""
+
     keys: Buffer  # of the pending batch, and then of the record being emitted
     spans: Span[512]
     numbers: Number[512]
@@ -72,7 +74,7 @@ class Emitter:
         original = None if write_key(self.keys, key) else without_numpy(key)
         if self.sort_key is None:
             return self._put(start, original, value)
-        # Sorting hides which form of the key came first, so a marker with no suffix tells that.
+        # Sorting hides which of the equal keys came first, so a marker with no suffix tells.
         self._put(start, original, 0)
         self._collect_sorted(key, value)
 

@@ -21,7 +21,11 @@ _NOT_A_RECORD = "values is a one-pass stream, not a record; write list(values)"
 
 
 class Groups:
-    """A group's first record has no sort suffix: if the values have, it is a `marked` key."""
+    """A cursor over the keys of a sorted stream, and over the values of each.
+
+    Under a secondary sort the groups are `marked`: each starts with a record that holds no value
+    for the reducer, only the key, with no sort suffix.
+    """
 
     group: Buffer  # the current key, encoded; empty before the first
     number: Size  # of the current group
@@ -102,7 +106,7 @@ class Values:
 @final
 @cclass
 class ValuesIterator:
-    """May be looped over again once it has ended, as `heapq.nlargest` and its like do."""
+    """An iterator over `Values`. `heapq.nlargest` and its like loop again once it has ended."""
 
     groups: Groups
     number: Size

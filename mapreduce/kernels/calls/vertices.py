@@ -1,6 +1,6 @@
-"""The superstep loop: merges a key range's vertices with their edges and their mail.
+"""The superstep loop: merges a key range's vertices with their edges and their messages.
 
-state record   | the key's original form, if any | value | halted: u8 |
+state record   | the original key, if any | value | halted: u8 |
 edge record    | size of targets: u32 | targets, as keys | exact: u8 | edges, as given |
 """
 
@@ -31,7 +31,7 @@ from cython.cimports.mapreduce.kernels.records import (
 from mapreduce.callbacks.user_errors import raise_at_key
 from mapreduce.errors import RecordError, TooLarge, shorten
 
-MAILBOX_BYTES = declare(cython.const[Size], 1 << 22)  # each message counts for 64 at least
+INBOX_BYTES = declare(cython.const[Size], 1 << 22)  # each message counts for 64 at least
 
 
 def load_vertices(groups: Groups, states: Sink, edges: Sink) -> None:
@@ -90,7 +90,7 @@ def _add(sink: Sink, key: Ptr, size: Size, value: Buffer) -> Done:
 @final
 @cclass
 class Finder:
-    """Looks up ascending keys in the stretches of records that `seek(key)` gives."""
+    """Looks up ascending keys in a run, of which `seek(key)` gives one range at a time."""
 
     seek: Callable[[bytes], Stream | None] | None
     records: Stream
@@ -199,14 +199,14 @@ def _check_ran(returned: object) -> Done:
 @final
 @cclass
 class Superstep:
-    """Runs `compute` on each vertex that is awake or has mail, and writes the new states."""
+    """Runs `compute` on each vertex that is awake or has messages, and writes the new states."""
 
     compute: Callable[[Any, Any], object]
     default: Buffer  # the encoded value of a vertex that a message creates; empty if none may
     vertex: Vertex
     draws: Draws
-    mail: Groups
-    sleepers: Finder
+    inbox: Groups
+    halted_finder: Finder
     edges: Finder
     awake_states: Sink
     halted_states: Sink
@@ -236,40 +236,40 @@ class Superstep:
     def run(
         self,
         states: Groups,
-        sleepers: Finder,
+        halted_finder: Finder,
         edges: Finder,
-        mail: Groups,
+        inbox: Groups,
         awake_states: Sink,
         halted_states: Sink,
     ) -> None:
-        """Go through the first of each key's `states`. Other addressees may be in `sleepers`."""
-        self.sleepers, self.edges, self.mail = sleepers, edges, mail
+        """Go through the first of each key's `states`. `halted_finder` finds other addressees."""
+        self.halted_finder, self.edges, self.inbox = halted_finder, edges, inbox
         self.awake_states, self.halted_states = awake_states, halted_states
         has_state: Flag = states.advance()
-        has_mail: Flag = mail.advance()
-        while has_state or has_mail:
+        has_messages: Flag = inbox.advance()
+        while has_state or has_messages:
             state: RecordPtr = states.record
-            order: cython.int = 1 if has_mail else -1
-            if has_state and has_mail:
-                order = compare_keys(state, mail.record)
+            order: cython.int = 1 if has_messages else -1
+            if has_state and has_messages:
+                order = compare_keys(state, inbox.record)
             if order > 0:
                 self._wake()
             elif order == 0:
-                self._visit(state, self._read_mail())
+                self._visit(state, self._read_messages())
             elif state.value[state.value_size - 1]:
                 self.halted_states.add(state)
             else:
                 self._visit(state, [])
             if order >= 0:
-                has_mail = mail.advance()
+                has_messages = inbox.advance()
             if order <= 0:
                 has_state = states.advance()
 
     @cfunc
     @exceptval(-1)
     def _wake(self) -> Done:
-        sleeper: RecordPtr = self.sleepers.find(self.mail.record)
-        return self._visit(sleeper, self._read_mail()) if sleeper else self._create()
+        halted_state: RecordPtr = self.halted_finder.find(self.inbox.record)
+        return self._visit(halted_state, self._read_messages()) if halted_state else self._create()
 
     @cfunc
     @exceptval(-1)
@@ -278,22 +278,22 @@ class Superstep:
         value: Buffer = Buffer()
         if not self.default.size:
             missing = RecordError("a message went to a missing vertex; default=VALUE creates it")
-            raise_at_key(missing, self.mail.key())
-        _start_state(value, self.mail.record.value)
+            raise_at_key(missing, self.inbox.key())
+        _start_state(value, self.inbox.record.value)
         value.append(self.default.data, self.default.size)
-        state.key, state.key_size = self.mail.group.data, self.mail.group.size
+        state.key, state.key_size = self.inbox.group.data, self.inbox.group.size
         state.value = value.data
-        self._visit(address(state), self._read_mail())
+        self._visit(address(state), self._read_messages())
 
     @cfunc
-    def _read_mail(self) -> object:
+    def _read_messages(self) -> object:
         messages: list[Any] = []
         size: Size = 0
-        while self.mail.has_value():
-            if size > MAILBOX_BYTES:
-                return _MessageStream(messages, self.mail.values())
-            size += max(self.mail.record.value_size, 64)
-            messages.append(self.mail.take_value())
+        while self.inbox.has_value():
+            if size > INBOX_BYTES:
+                return _MessageStream(messages, self.inbox.values())
+            size += max(self.inbox.record.value_size, 64)
+            messages.append(self.inbox.take_value())
         return messages
 
     @cfunc

@@ -61,7 +61,7 @@ DEEPEST = declare(cython.const[cython.int], 100)
 
 
 def write_key(out: Buffer, key: object) -> Flag:
-    """Append the encoding of `key`, and say whether reading it gives back the very same form."""
+    """Append the encoding of `key`, and say whether reading it gives back the very same key."""
     if type(key) is str:  # spared the large frame of `_write`
         _write_text(out, key)
         return True
@@ -259,7 +259,7 @@ def _size_of_floor(at: Ptr) -> Size:
 
 
 def original_key(key: Ptr, value: Ptr, codec: Codec) -> object:
-    """Return a record's key in the form that the mapper gave it."""
+    """Return a record's key as the mapper gave it, such as `True` for 1."""
     return codec.read_original(value) if value[0] == ORIGINAL else read_key(key)
 
 
@@ -307,7 +307,7 @@ def _read_text(at: Ptr, size: Size) -> object:
 @cfunc
 def _read_bytes(at: Ptr, size: Size) -> object:
     # In the encoding a 1 always opens a pair, so neither replacement can match across two.
-    return b"\0".join([part.replace(b"\1\2", b"\1") for part in at[:size].split(b"\1\1")])
+    return b"\0".join([field.replace(b"\1\2", b"\1") for field in at[:size].split(b"\1\1")])
 
 
 @cfunc

@@ -17,7 +17,7 @@ cdef enum:
     LIST
     DICT
     PICKLED
-    ORIGINAL  # not a value: the key's original form, which may come before one
+    ORIGINAL  # not a value: the key as the mapper gave it, which may come before one
 
 cdef Size write_integer(Ptr at, i64 number) noexcept
 cdef Size write_float(Ptr at, f64 number) noexcept

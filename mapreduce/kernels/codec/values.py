@@ -102,7 +102,7 @@ def fits_integer(number: object, integer: cython.pointer[i64]) -> Flag:
 
 
 def skip_original(at: Ptr) -> Ptr:
-    """Return where the value itself starts: after the key's original form, if there is one."""
+    """Return where the value itself starts: after the original key, if there is one."""
     size: u32 = 0
     if at[0] != ORIGINAL:
         return at
@@ -162,7 +162,7 @@ class Codec:
         memcpy(out.data + start + 1, address(size), 4)
 
     def _write(self, out: Buffer, value: Any, depth: cython.int) -> Flag:
-        """Write `value`, or say that some part of it has no direct encoding."""
+        """Write `value`, or say that something in it has no direct encoding."""
         if type(value) is int or type(value) is float:
             return _write_number(out, value)
         if type(value) is str:

@@ -41,9 +41,10 @@ SAMPLED = declare(cython.const[Size], 12)  # values of a key, at most, for the c
 @final
 @cclass
 class Sampler:
-    """Offers `trial` some of a key's values, and passes over as many keys as that answers.
+    """Samples a key's values for `trial`, which checks that the combiner may be applied again.
 
-    A value that repeats the one before is left out, since even a mean gets those right.
+    `trial` returns how many keys to skip before the next sample. A value that repeats the one
+    before is left out, since even a mean gets those right.
     """
 
     trial: Callable[[Callable[[], list[Any]], bool], int]
@@ -84,7 +85,7 @@ class Sampler:
         if count > 1 or (count and self.uniform == 1):
             self.wait = self.trial(self.copies, count > 1)
         else:
-            self.wait = self.uniform // 1024  # ever less hope of finding varied ones
+            self.wait = self.uniform // 1024  # look less often, the longer none has varied
         self.values.clear()
         self.size = 0
 
@@ -98,8 +99,8 @@ class Sampler:
 class Combined(Stream):
     """One record for each key of `stream`, with its values combined, oldest first.
 
-    Lone values pass untouched, except in the `last` fold, where each key must meet the combiner.
-    Before that fold, so does a leading NaN under `min` or `max`, as a record of its own.
+    Lone values pass untouched, except in the `last` pass, where each key must meet the combiner.
+    Before that pass, so does a leading NaN under `min` or `max`, as a record of its own.
     The bytes of a record are good only until the next call.
     """
 
@@ -180,7 +181,7 @@ class Combined(Stream):
     @inline
     @exceptval(-1)
     def _combine_integers(self, result: i64) -> Done:
-        """Fold while the values and the result have 64 bits, and leave the rest to Python."""
+        """Combine while the values and the result have 64 bits, and leave the rest to Python."""
         integer: i64 = 0
         while self._key_goes_on():
             if not read_integer(skip_original(self.ahead.value), address(integer)):
@@ -231,7 +232,7 @@ class Combined(Stream):
 
     @cfunc
     def _combine_rest(self, first: object, is_sampled: Flag) -> object:
-        # min and max keep a NaN that comes first and skip any other. Only the last fold can tell.
+        # min and max keep a NaN that comes first and skip any other. Only the last pass can tell.
         if self.native and not (self.adds or self.last) and first != first:
             return first
         partials: list[Any] = []

@@ -53,6 +53,8 @@ HIGH_MASKS = declare(u64[16], [(1 << 8 * max(size - 8, 0)) - 1 for size in range
 
 
 class Table:
+    """An open-addressing hash table that combines the numbers of each key, within `memory`."""
+
     capacity: Size  # slots in use, a power of two
     count: Size
     used: Size  # words; the first holds no item, so that 0 can mean an empty slot

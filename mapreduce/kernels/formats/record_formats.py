@@ -1,4 +1,4 @@
-"""The forms that output records are written in: TSV, JSONL, and encoded for a `Result`."""
+"""The record formats of the output: TSV, JSONL, and encoded for a `Result`."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ from mapreduce.kernels.text.lines import is_utf8
 
 
 class RecordFormat:
-    """Records as encoded values, which come back with their types."""
+    """Turns an output record into bytes. This base encodes it, so that it keeps its type."""
 
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
@@ -43,6 +43,8 @@ class RecordFormat:
 @final
 @cclass
 class Tsv(RecordFormat):
+    """A line for each record: text as it is, a list or dict as JSON, and else a row of fields."""
+
     @cfunc
     @exceptval(-1)
     def write(self, out: Buffer, record: Any) -> Done:
@@ -60,6 +62,8 @@ class Tsv(RecordFormat):
 @final
 @cclass
 class Jsonl(RecordFormat):
+    """A line of JSON for each record."""
+
     @cfunc
     @exceptval(-1)
     def write(self, out: Buffer, record: object) -> Done:
@@ -142,6 +146,8 @@ class WordTsv(RecordFormat):
 @final
 @cclass
 class WordJsonl(RecordFormat):
+    """A JSON object for each word and its count."""
+
     @cfunc
     @exceptval(-1)
     def write(self, out: Buffer, record: Any) -> Done:

@@ -1,4 +1,4 @@
-"""A part of the output, gathered into chunks of whole records."""
+"""Formats a task's output, and gathers it into chunks of whole records."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from cython.cimports.mapreduce.kernels.records import RecordPtr, Sink
 
 
 class RecordWriter(Sink):
-    """Writes records in one form, and passes them on to a `second` that writes another."""
+    """Writes records in one format, and passes them on to a `second` that writes another."""
 
     records: Size  # in the chunk
 

@@ -24,14 +24,14 @@ from cython.cimports.mapreduce.kernels.shuffle.sort import Entries, break_ties, 
 from mapreduce.errors import TooLarge
 
 SORT_BYTES = declare(cython.const[Size], 32)  # two entries for each record
-STRETCH = declare(cython.const[Size], 20)
+LOOKAHEAD = declare(cython.const[Size], 20)  # entries whose ties are broken at a time
 
 
 class Collector(Sink):
-    """Calls `spill(records, size)` with each sorted load. Equal keys keep their order.
+    """The sort buffer, as Hadoop's map output buffer: when full, it calls `spill(records, size)`.
 
-    Fresh memory is slow to come by, so loads start at `load` bytes of records, and grow only as it
-    turns out that there would be many.
+    The records come sorted, and equal keys keep their order. Fresh memory is slow to touch, so
+    it first spills at `load` bytes, and grows only once it turns out that spills would be many.
     """
 
     size: Size
@@ -66,6 +66,8 @@ class Collector(Sink):
 @final
 @cclass
 class _Sorted(Stream):
+    """A collector's records in key order. Ties between prefixes are broken as it is read."""
+
     arena: Arena
     entry: Entries
     settled: Entries  # past here, entries are only in the order of their prefixes
@@ -91,10 +93,10 @@ class _Sorted(Stream):
     def next(self) -> RecordPtr:
         if self.entry == self.settled and not self._settle():
             return NULL
-        if self.end - self.entry > 2 * STRETCH:
-            prefetch(self.entry[2 * STRETCH].record)
-            prefetch(self.entry[2 * STRETCH].record + self.reach // 2)
-            prefetch(self.entry[2 * STRETCH].record + self.reach)
+        if self.end - self.entry > 2 * LOOKAHEAD:
+            prefetch(self.entry[2 * LOOKAHEAD].record)
+            prefetch(self.entry[2 * LOOKAHEAD].record + self.reach // 2)
+            prefetch(self.entry[2 * LOOKAHEAD].record + self.reach)
         read_record(self.entry.record, address(self.record))
         self.entry += 1
         return address(self.record)
@@ -103,7 +105,7 @@ class _Sorted(Stream):
     @exceptval(-1)
     def _settle(self) -> Flag:
         """Break the ties just ahead, whose records are being fetched anyway. Say if not done."""
-        self.settled += min(STRETCH, self.end - self.entry)
+        self.settled += min(LOOKAHEAD, self.end - self.entry)
         while self.settled < self.end and self.settled.prefix == (self.settled - 1).prefix:
             self.settled += 1
         break_ties(self.entry, self.end, self.settled - self.entry, 0)

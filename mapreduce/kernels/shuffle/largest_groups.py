@@ -11,7 +11,7 @@ from cython.cimports.mapreduce.kernels.memory import Buffer
 from cython.cimports.mapreduce.kernels.records import NO_RECORD, RecordPtr, Stream
 
 KEPT = declare(cython.const[Size], 10)
-LONGEST_KEY = declare(cython.const[Size], 4096)  # receipts must stay small
+LONGEST_KEY = declare(cython.const[Size], 4096)  # task results must stay small
 
 
 @final

@@ -110,7 +110,7 @@ def _shared_depth(entries: Entries, count: Size, depth: Size) -> Size:
 @inline
 @exceptval(check=False)
 def _fetch(record: Ptr, depth: Size) -> Done:
-    """Ask for a record's header, and for the stretch of its key from `depth` on."""
+    """Ask for a record's header, and for the bytes of its key from `depth` on."""
     prefetch(record)
     prefetch(record + depth)
     prefetch(record + depth + 48)
@@ -191,7 +191,7 @@ def _distribute(entries: Entries, into: Entries, count: Size, shift: Size, diffe
 def _sort_buckets(
     entries: Entries, other: Entries, count: Size, shift: Size, into_other: Flag
 ) -> Done:
-    """Sort each stretch of entries whose prefixes agree from `shift` up."""
+    """Sort each range of entries whose prefixes agree from `shift` up."""
     start: Size = 0
     while start < count:
         end: Size = start + 1

@@ -1,6 +1,6 @@
-"""Counts tokens: common short ones in a table that stays in the CPU's cache, the rest in a tally.
+"""Counts tokens: common short ones in the CPU's cache, and the rest in a hash combiner.
 
-A token has just one place in that table, so the tokeniser can look it up without a branch. A sample
+A token has just one place in the hot table, so the tokeniser looks it up with no branch. A sample
 of those that miss take over their places, which leaves most places with their commonest token.
 """
 
@@ -39,6 +39,8 @@ REST = declare(
 
 
 class HotCounter(Tokeniser):
+    """A tokeniser that counts its tokens: in the hot table, or else in `hash_combiner`."""
+
     rest: Size  # batches until the tokeniser looks in the table again
 
     def __init__(self, hash_combiner: HashCombiner, lines: Flag) -> None:
@@ -72,7 +74,7 @@ class HotCounter(Tokeniser):
         self._hand_over(ousted, taken)
 
     def _hand_over(self, hots: Hots, count: Size) -> Done:
-        """Give the tally the counts of up to `BATCH` keys."""
+        """Give the hash combiner the counts of up to `BATCH` keys."""
         tokens: u64[514]  # with padding
         spans: Span[512]
         numbers: Number[512]

@@ -33,7 +33,7 @@ SPACE = declare(cython.const[u8], 32)
 class NgramCounter(Tokeniser):
     """Counts runs of `length` words within a line.
 
-    The spelled words are laid out with one space after each, so that an n-gram is just a span.
+    The normalised words are laid out with one space after each, so an n-gram is just a span.
     """
 
     hash_combiner: HashCombiner
@@ -70,7 +70,7 @@ class NgramCounter(Tokeniser):
             if all_final or self.token_normalizer.is_final(token, size):
                 self._add_final(token, size)
             else:
-                self._add_respelled(token, size)
+                self._add_normalized(token, size)
         self._flush()
 
     @cfunc
@@ -102,9 +102,9 @@ class NgramCounter(Tokeniser):
 
     @cfunc
     @exceptval(-1)
-    def _add_respelled(self, token: Ptr, size: Size) -> Done:
+    def _add_normalized(self, token: Ptr, size: Size) -> Done:
         start: Size = self.words.size
-        self.token_normalizer.respell(token, size, self.words, SPACE)
+        self.token_normalizer.normalize(token, size, self.words, SPACE)
         while start < self.words.size:
             space = memchr(self.words.data + start, SPACE, self.words.size - start)
             end: Size = cast(Ptr, space) - self.words.data

@@ -1,6 +1,6 @@
 """Turns a token into the words that are counted for it.
 
-Nearly every token is final as it stands, and ASCII is respelled here by a table. Only the rest is
+Nearly every token is final as it stands, and ASCII is normalised here by a table. Only the rest is
 decoded and given to the rules, which are plain Python.
 """
 
@@ -20,20 +20,20 @@ UNSETTLED = declare(cython.const[u8], 2)
 
 
 class TokenNormalizer:
-    """Applies `rules`, a `jobs.spelling.Normalizer`."""
+    """Normalises tokens by `rules`, a `jobs.wordcount.normalize.Normalizer`."""
 
-    spelled: u8[128]  # what each ASCII character becomes
+    ascii_map: u8[128]  # what each ASCII character becomes
     stopword_hints: u8[4096]
-    verdicts: Buffer  # by code point, filled in as characters turn up
+    states: Buffer  # whether the rules leave each code point alone; filled in as they turn up
 
     def __init__(self, rules: Any) -> None:
-        self.rules, self.lower, self.verdicts = rules, rules.lower, Buffer()
+        self.rules, self.lower, self.states = rules, rules.lower, Buffer()
         self.has_pattern = rules.pattern is not None
         self.asks_always = self.has_pattern and not rules.pattern.is_one_class
         self.only_normalizes = not (self.has_pattern or self.lower or rules.stopwords)
         for code in range(128):
             words = list(rules.split(chr(code)))
-            self.spelled[code] = ord(words[0]) if words else BETWEEN_WORDS
+            self.ascii_map[code] = ord(words[0]) if words else BETWEEN_WORDS
         self.stopwords = rules.encoded_stopwords
         self.longest_stopword = max(map(len, self.stopwords), default=0)
         for stopword in self.stopwords:
@@ -56,18 +56,18 @@ class TokenNormalizer:
             seen |= text[index]
         return seen < 128
 
-    def respell(self, word: Ptr, size: Size, out: Buffer, end: u8) -> Done:
+    def normalize(self, word: Ptr, size: Size, out: Buffer, end: u8) -> Done:
         """Append the words for a token that is not final, each followed by `end`."""
         index: Size
         if self.asks_always or _flag_bytes(word, size, False):
-            for spelled in self.rules.encoded_words_in(word[:size]):
-                out.append_bytes(spelled)
+            for normalized in self.rules.encoded_words_in(word[:size]):
+                out.append_bytes(normalized)
                 out.append_byte(end)
             return 0
         start: Size = out.size
         out.reserve(size + 1)
         for index in range(size):
-            character: u8 = self.spelled[word[index]]
+            character: u8 = self.ascii_map[word[index]]
             if character == BETWEEN_WORDS:
                 self._end_word(out, start, end)
                 start = out.size
@@ -98,18 +98,18 @@ class TokenNormalizer:
                 width = read_character(word, end - word, address(character))
                 if not width:
                     return False
-            if character >= self.verdicts.size or self.verdicts.data[character] == UNASKED:
+            if character >= self.states.size or self.states.data[character] == UNASKED:
                 self._ask(character)
-            if self.verdicts.data[character] == UNSETTLED:
+            if self.states.data[character] == UNSETTLED:
                 return False
             word += width
         return True
 
     def _ask(self, character: u32) -> Done:
-        missing: Size = max(character + 1 - self.verdicts.size, 0)
-        memset(self.verdicts.extend(missing), UNASKED, missing)
+        missing: Size = max(character + 1 - self.states.size, 0)
+        memset(self.states.extend(missing), UNASKED, missing)
         is_settled: Flag = self.rules.leaves_alone(chr(character))
-        self.verdicts.data[character] = SETTLED if is_settled else UNSETTLED
+        self.states.data[character] = SETTLED if is_settled else UNSETTLED
 
 
 @cfunc

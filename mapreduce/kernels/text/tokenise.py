@@ -2,7 +2,7 @@
 
 Bytes are classified in a plain loop that the compiler vectorises; the flags are packed into a
 mask; and the bits where the mask changes are the edges of words. Only ASCII separates here:
-`normalizer` splits at Unicode's other spaces, on the few words that hold any.
+`normalize.py` splits at Unicode's other spaces, on the few words that hold any.
 """
 
 import cython

@@ -18,24 +18,24 @@ LINE_END = declare(cython.const[cython.uchar], 10)
 @final
 @cclass
 class _NormalizingCombiner(HashCombiner):
-    """Spells tokens as they leave the table: once for each distinct one, not each occurrence."""
+    """Normalises tokens as they leave the table, so only once for each distinct one."""
 
     token_normalizer: TokenNormalizer
-    spelled: Buffer
+    normalized: Buffer
 
     def __init__(self, memory: Size, sink: Sink, rules: Any) -> None:
         HashCombiner.__init__(self, memory, sink)
-        self.token_normalizer, self.spelled = TokenNormalizer(rules), Buffer()
+        self.token_normalizer, self.normalized = TokenNormalizer(rules), Buffer()
 
     @cfunc
     @exceptval(-1)
     def keep(self, key: Ptr, size: Size, number: Number) -> Done:
         if self.token_normalizer.is_final(key, size):
             return HashCombiner.keep(self, key, size, number)
-        self.spelled.size = 0
-        self.token_normalizer.respell(key, size, self.spelled, LINE_END)
-        word: Ptr = self.spelled.data
-        end: Ptr = word + self.spelled.size
+        self.normalized.size = 0
+        self.token_normalizer.normalize(key, size, self.normalized, LINE_END)
+        word: Ptr = self.normalized.data
+        end: Ptr = word + self.normalized.size
         while word < end:
             size = cast(Ptr, memchr(word, LINE_END, end - word)) - word
             HashCombiner.keep(self, word, size, number)
@@ -45,7 +45,7 @@ class _NormalizingCombiner(HashCombiner):
 @final
 @cclass
 class WordCounter(HotCounter):
-    """Counts words, or whole lines, spelled by `rules`, or as they are if there are none."""
+    """Counts words, or whole lines, normalised by `rules`, or as they are if there are none."""
 
     def __init__(self, memory: Size, sink: Sink, rules: Any, lines: Flag) -> None:
         hash_combiner = (
