@@ -12,19 +12,52 @@ _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udff
 
 
 class Error(Exception):
-    """The base of every error that the engine raises."""
+    """The base of every error that the engine raises. Catch it to handle any failed job.
+
+    Args:
+        message: The cause, the place and the remedy, which `str(error)` gives back.
+
+    >>> import mapreduce as mr
+    >>> try:
+    ...     mr.wordcount("missing.txt")
+    ... except mr.Error as error:
+    ...     print("missing.txt" in str(error))
+    True
+    """
 
 
 class UsageError(Error, ValueError):
-    """The job was asked for wrongly, so it never started."""
+    """An argument is wrong, so the job never started. It is a `ValueError` too.
+
+    Args:
+        message: Which argument is wrong, and what it must be.
+
+    >>> import mapreduce as mr
+    >>> try:
+    ...     mr.run(mr.items([1, 2]), mapper="upper")
+    ... except mr.UsageError as error:
+    ...     print(error)
+    mapper must be a function, not 'upper'
+    """
 
 
 class UserCodeError(Error):
-    """The user's own function raised; the message holds its traceback."""
+    """One of your own functions, such as a mapper or a reducer, raised an exception.
+
+    Args:
+        message: The record or key at which it failed, and then its traceback.
+
+    >>> import mapreduce as mr
+    >>> try:
+    ...     mr.run(mr.items([1, 0]), lambda number: [1 / number])
+    ... except mr.UserCodeError as error:
+    ...     print(str(error).splitlines()[-1])
+    ZeroDivisionError: division by zero
+    """
 
 
 class RecordError(Error):
-    """One record is at fault. Whoever knows where it came from adds the place."""
+    """One record is at fault. The caller that knows its place adds that, with `raise_at`."""
 
 
 class TooLarge(RecordError):
@@ -44,10 +77,11 @@ class OutputClosed(Error):
 
 
 class Explaining:
-    """A context in which an exception that it `catches` becomes the `Error` that `explain` raises.
+    """A base for context managers that turn a library's exceptions into an `Error`.
 
-    A generator that did so would leave a cycle through its callers' frames,
-    and the scratch folders that they hold would stay until the next collection.
+    A subclass names them in `catches`, and raises the `Error` in `explain`. `@contextmanager`
+    would leave a reference cycle through the callers' frames, and the scratch folders that
+    those hold would stay until the next garbage collection.
     """
 
     catches: type[Exception] = Exception

@@ -44,7 +44,7 @@ class Fractional(NamedTuple):
 
 
 def number_of(key: Any) -> tuple[int, int, bool]:
-    """Return a key's kind and number, and whether `from_number` gives back the same form."""
+    """Return a key's kind and number, and whether `from_number` gives back the very same."""
     if type(key) is datetime:
         return _number_datetime(key)
     if type(key) is date:
@@ -118,7 +118,7 @@ def plain_key(key: Any) -> tuple[object, bool]:
 
 
 def without_numpy(key: object) -> object:
-    """Return the form of `key` that a reducer gets."""
+    """Return `key` as a reducer gets it."""
     if type(key) is tuple:
         return tuple(map(without_numpy, key))
     return _numpy_value(key) if _is_numpy_scalar(key) else key

@@ -11,6 +11,8 @@ from mapreduce.errors import Error, RecordError, shorten
 
 
 class TaskState:
+    """What lies behind `mr.counter`, `mr.input_path` and `mr.random` in one task."""
+
     def __init__(self, draws: Any = None) -> None:
         self.counters: defaultdict[str, float] = defaultdict(int)
         self.path: str | None = None
@@ -24,6 +26,7 @@ _running: list[TaskState] = []
 
 @contextmanager
 def entered(task: TaskState) -> Iterator[None]:
+    """Make `task` the current one, for the length of a `with`."""
     token = _current.set(task)
     _running.append(task)
     try:
@@ -35,15 +38,29 @@ def entered(task: TaskState) -> Iterator[None]:
 
 @contextmanager
 def aside() -> Iterator[None]:
-    """Run code that is part of a job but of no task: it counts nothing, and may not draw."""
+    """Run a job's code outside any task: its counters are dropped, and `mr.random` fails."""
     with _current.set(TaskState()):
         yield
 
 
 def counter(name: str, amount: float = 1) -> None:
-    """Add `amount` to one of the job's counters.
+    """Add `amount` to one of the job's counters, which end up in `Result.counters`.
 
-    Outside a job this does nothing, so that a mapper can be tried out by calling it.
+    A task that is retried counts once. Outside a job this does nothing, so that a mapper can be
+    tried out by calling it.
+
+    Args:
+        name: The counter's name. A counter starts at 0.
+        amount: The int or float to add.
+
+    >>> import mapreduce as mr
+    >>> def mapper(line):
+    ...     if line:
+    ...         yield line
+    ...     else:
+    ...         mr.counter("blank lines")
+    >>> mr.run(mr.items(["a", "", "b", ""]), mapper).counters["blank lines"]
+    2
     """
     if type(amount) is not int and type(amount) is not float:
         amount = _as_number(amount)
@@ -54,7 +71,16 @@ def counter(name: str, amount: float = 1) -> None:
 
 
 def input_path() -> str:
-    """Return the file that the mapper's current record comes from."""
+    r"""Return the file that the mapper's current record comes from. It takes no arguments.
+
+    Raises `mr.Error` outside a mapper, or if the records do not come from files.
+
+    >>> import mapreduce as mr
+    >>> from pathlib import Path
+    >>> _ = Path("pets.txt").write_text("cat\ndog\n")
+    >>> list(mr.run("pets.txt", lambda line: [(line, mr.input_path())]))
+    [('cat', 'pets.txt'), ('dog', 'pets.txt')]
+    """
     task = _current.get() or _task_of_other_thread()
     if task is None:
         raise Error("mr.input_path() works only inside a mapper")
@@ -66,8 +92,17 @@ def input_path() -> str:
 def random() -> float:
     """Return a float in [0, 1) that is the same for any workers, budget or cluster.
 
-    It depends on the job's `seed`, on the record's place or the key, and on the call's earlier
-    draws. Outside a job it is `random.random()`, so that a mapper can be tried out by calling it.
+    It takes no arguments, and works in a mapper, a reducer or `compute`. The number depends on
+    the job's `seed`, on the record's place or the key, and on the call's earlier draws. Outside
+    a job it is `random.random()`, so that a mapper can be tried out by calling it.
+
+    >>> import mapreduce as mr
+    >>> def sample(number):
+    ...     if mr.random() < 0.1:
+    ...         yield number
+    >>> numbers = mr.items(range(1000))
+    >>> list(mr.run(numbers, sample, seed=1)) == list(mr.run(numbers, sample, seed=1, workers=1))
+    True
     """
     task = _current.get() or _task_of_other_thread()
     if task is None:

@@ -9,8 +9,8 @@ from mapreduce.errors import Error, RecordError, TooLarge, UserCodeError, shorte
 from mapreduce.resources.budget import explain_too_large
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-# For the usual slips, by a pattern of the traceback. One that starts with the error has no frames:
-# the engine's own call failed.
+# Remedies for common mistakes, by a pattern of the traceback. A traceback that starts with the
+# error has none of the user's frames: the engine's call of their function failed.
 _REMEDIES = {
     r"\ATypeError: .*(positional|one|\d) argument": (
         "the calls are mapper(record), reducer(key, values), combiner(values), "
@@ -51,9 +51,9 @@ def raise_at(error: BaseException, place: str) -> NoReturn:
 
 
 def _explained(error: BaseException) -> str:
-    """Return the user's traceback, with the remedy if it is one of the usual slips."""
+    """Return the user's traceback, with the remedy if it is one of the common mistakes."""
     text = users_traceback(error)
-    remedies = (remedy for slip, remedy in _REMEDIES.items() if re.search(slip, text))
+    remedies = (remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, text))
     return "\n".join([text, *remedies])
 
 

@@ -9,16 +9,16 @@ from mapreduce.resources.sizes import GIB, KIB, MIB, format_size
 
 LEAST = 128 * MIB
 INTERPRETER = 22 * MIB  # a process with the engine loaded, and its small buffers
-_PROMISED_RECORD = 16 * MIB  # fits in 32 times as much; rather fewer workers than less than this
+_PROMISED_RECORD = 16 * MIB  # fits any budget of 32 times this, if need be with fewer workers
 _LARGEST_RECORD = GIB  # sizes and offsets in the kernels have 32 bits
 _LARGEST_TABLE = GIB
 _LARGEST_COLLECTOR = 128 * MIB  # a larger sort misses the cache more than a wider merge costs
-_RECORD_COPIES = (
-    4  # in flight at once, besides the one in a buffer: read, decoded, encoded, written
-)
+_RECORD_COPIES = 4  # in flight besides the one in a buffer: read, decoded, encoded, written
 
 
 class Budget(NamedTuple):
+    """A job's memory limit, and every size in bytes that follows from it. `divide` makes one."""
+
     total: int
     workers: int
     working: int  # what one task may fill with tables, collectors and a merge's blocks
@@ -31,7 +31,7 @@ class Budget(NamedTuple):
     task: int = 256 * MIB  # the most work that the death of a worker should cost
     in_process: int = 8 * MIB  # less text is counted sooner than a worker can start
     uncompressed: int = 2 * GIB  # up to this much input, scratch is likely to stay in the cache
-    lock: str | None = None  # the file by which workers take turns at records that swell
+    lock: str | None = None  # the file that a worker locks while it parses a very large record
 
     @property
     def table(self) -> int:
@@ -49,7 +49,7 @@ class Budget(NamedTuple):
 
     @property
     def swollen(self) -> int:
-        """The most that a parsed record may take: the idle copies of all processes add up to it."""
+        """The most that a parsed record may take: all processes' room for record copies."""
         return self.total * 5 // 32
 
     @property

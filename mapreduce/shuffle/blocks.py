@@ -1,4 +1,4 @@
-"""Files of checksummed blocks, the form of everything in scratch.
+"""Files of checksummed blocks, the format of everything in scratch.
 
     | checksum: u64 | stored size: u32 | raw size: u32 | stored bytes |
 
@@ -10,42 +10,42 @@ import struct
 from collections.abc import Iterator
 
 from xxhash import xxh3_64_intdigest
-lazy import lz4.block
+lazy from lz4.block import compress, decompress
 
 from mapreduce.errors import Error
 from mapreduce.storage import store_of
 from mapreduce.storage.store import Bytes, Writer, new_name, shown
 
 _HEADER = struct.Struct("<QII")
-_RESPITE = 32  # blocks that are stored as they are, after one that hardly shrank
+_BACKOFF = 32  # blocks that are stored as they are, after one that hardly shrank
 
 
 class BlockFile:
-    """Appends blocks to a new file in `folder`, made at the first block and whole after `with`."""
+    """Appends blocks to a new file in `folder`: created at the first, and finished by `with`."""
 
     def __init__(self, folder: str, compress: bool) -> None:
         self.path = f"{folder}/{new_name()}"
         self.size = 0
         self._compress = compress
-        self._respite = 0
+        self._backoff = 0
         self._writer: Writer | None = None
 
     def append(self, block: Bytes) -> None:
         if self._writer is None:
             self._writer = store_of(self.path).create(self.path)
-        stored = self._pack(block) if self._compress else block
+        stored = self._compressed(block) if self._compress else block
         checksum = _checksum(stored, self.size, len(block))
         self._writer.write(_HEADER.pack(checksum, len(stored), len(block)), stored)
         self.size += _HEADER.size + len(stored)
 
-    def _pack(self, block: Bytes) -> Bytes:
-        if self._respite:
-            self._respite -= 1
+    def _compressed(self, block: Bytes) -> Bytes:
+        if self._backoff:
+            self._backoff -= 1
             return block
-        packed: bytes = lz4.block.compress(block, store_size=False)
-        if len(packed) < len(block) * 0.7:
-            return packed
-        self._respite = _RESPITE
+        compressed: bytes = compress(block, store_size=False)
+        if len(compressed) < len(block) * 0.7:
+            return compressed
+        self._backoff = _BACKOFF
         return block
 
     def __enter__(self) -> BlockFile:
@@ -76,12 +76,8 @@ def read_blocks(path: str, start: int, end: int, span: int) -> Iterator[memoryvi
         stored, ahead = ahead[_HEADER.size : size], ahead[size:]
         if checksum != _checksum(stored, start, raw_size):
             raise _damaged(path, start)
-        yield stored if stored_size == raw_size else _unpack(stored, raw_size)
+        yield stored if stored_size == raw_size else memoryview(decompress(stored, raw_size))
         start += size
-
-
-def _unpack(stored: memoryview, size: int) -> memoryview:
-    return memoryview(lz4.block.decompress(stored, size))
 
 
 def _checksum(stored: Bytes, offset: int, raw_size: int) -> int:

@@ -1,4 +1,4 @@
-"""Pieces: short stretches of unsorted blocks, which hold output, results and spooled input."""
+"""Pieces: unsorted data in scratch, such as output, results and spooled input."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from mapreduce.storage.store import Bytes
 
 
 class Piece(NamedTuple):
+    """A few neighbouring blocks of a file: the unit in which unsorted data goes to a task."""
+
     path: str
     start: int
     end: int

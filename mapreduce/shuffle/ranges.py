@@ -19,7 +19,7 @@ _REQUESTS_AT_ONCE = 10  # the connections that an S3 client keeps
 
 
 class KeyRange(NamedTuple):
-    """The records of `runs` with keys from `low` up to `high`."""
+    """A shuffle partition: the records of `runs` with keys from `low` up to `high`."""
 
     runs: Sequence[Run]
     size: int  # an estimate
@@ -96,7 +96,7 @@ def _sample(
     weights: dict[bytes, float] = {}
     for number, (run, (keys, _)) in enumerate(zip(runs, _indexes(runs), strict=True)):
         step = min(max(int(weight * len(keys) / run.size), 1), len(keys))
-        # Staggered, or like runs would all give the same few quantiles.
+        # Staggered, or similar runs would all give the same few quantiles.
         picked = keys[step * number // len(runs) :: step]
         for key in map(group_of, picked):
             weights[key] = weights.get(key, 0) + run.size / len(picked)
@@ -114,7 +114,7 @@ def _indexes(runs: Sequence[Run]) -> Iterator[Index]:
 
 
 def _memory(budget: Budget) -> int:
-    return budget.working // 2  # the step that a merge feeds may fill a collector with the rest
+    return budget.working // 2  # the code that a merge feeds may fill a collector with the rest
 
 
 def _counted(blocks: Iterator[memoryview], advance: Callable[[int], None]) -> Iterator[memoryview]:

@@ -20,6 +20,8 @@ class Index(NamedTuple):
 
 
 class Run(NamedTuple):
+    """Where one sorted run lies in a file: the output of one spill, or of one merge."""
+
     path: str
     start: int
     index_start: int
@@ -63,6 +65,8 @@ def write_run(stream: Stream, file: BlockFile, block_size: int) -> list[Run]:
 
 
 class _Indexer:
+    """Appends a run's blocks to a file, builds their `Index`, and appends that last."""
+
     def __init__(self, file: BlockFile) -> None:
         self._file = file
         self._index = Index([], [])

@@ -9,7 +9,7 @@ from mapreduce.shuffle.runs import Run
 
 
 class Seeker:
-    """Hands out stretches of about `span` bytes. Each key must be in the run once at most."""
+    """Reads a run in ranges of about `span` bytes. Each key must be in it once at most."""
 
     def __init__(self, run: Run, span: int) -> None:
         self._path, self._span = run.path, span
@@ -18,7 +18,7 @@ class Seeker:
         self._next = 0  # the first entry of the index that is yet to be read
 
     def __call__(self, key: bytes) -> Stream | None:
-        """Return the first unread stretch that may hold `key` or follow it, if there is one."""
+        """Return the first unread range that may hold `key` or follow it, if there is one."""
         keys, offsets = self._keys, self._offsets
         first = max(bisect_left(keys, key[:BOUND_BYTES]) - 1, self._next)
         if first == len(keys):

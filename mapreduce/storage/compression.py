@@ -15,6 +15,8 @@ HEAD_BYTES = 265  # a tar's magic ends here
 
 
 class Compression(NamedTuple):
+    """A compression codec, such as gzip: how to recognise, write and read it."""
+
     name: str
     magic: bytes  # a pattern that no text matches
     # Returns one whole member. Members concatenate, so workers can each make their own.

@@ -86,6 +86,8 @@ class LocalWriter:
 
 
 class LocalStore:
+    """The `Store` for local files, with the locks, links and renames that a commit needs."""
+
     # A file that shrinks under a mapping kills the process, which only a worker can afford.
     may_map = False
 
@@ -163,7 +165,7 @@ class LocalStore:
             return LocalWriter(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), path)
 
     def write_at(self, path: str, offset: int, name: str) -> LocalWriter:
-        """Open a stretch of the output `name`, which other processes may be writing too."""
+        """Open a byte range of the output `name`, which other processes may be writing too."""
         with attempting("write", name):
             descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
             with _closed_on_failure(descriptor):

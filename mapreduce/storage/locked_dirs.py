@@ -28,7 +28,7 @@ class LockedDir:
 
     def _try(self, path: str) -> bool:
         locks: list[int] = []
-        # The way out comes first, since a signal may strike between any two lines.
+        # The cleanup is set up first, since a signal may strike between any two lines.
         self.path, self.release = path, weakref.finalize(self, _release, path, locks, os.getpid())
         _live.add(self)
         try:
@@ -42,8 +42,8 @@ class LockedDir:
 
 
 def link(folder: str, locked_dir: LockedDir) -> None:
-    """Note a claim elsewhere in `folder`, so that the two are reclaimed together."""
-    with suppress(Error):  # the next job that writes beside that claim still finds it
+    """Link from `folder` to a locked dir elsewhere, so that a crash's cleanup finds both."""
+    with suppress(Error):  # the next job that writes beside that dir still finds it
         LOCAL.make_link(f"{folder}/{_LINK}{new_name()}", locked_dir.path)
 
 
@@ -93,7 +93,7 @@ def _reclaim_linked(locked_dir: str) -> None:
 
 
 def _names(folder: str) -> list[str]:
-    """Reclaiming is a favour to the disk, so what cannot be listed does not fail this job."""
+    """List a folder if possible: a failure to clean up after others must not fail this job."""
     with suppress(Error):
         return LOCAL.names(folder)
     return []

@@ -34,6 +34,8 @@ class Copy(NamedTuple):
 
 
 class Zipped(NamedTuple):
+    """A member of a zip file: where its header lies, and how it is compressed."""
+
     archive: InputFile
     header: int
     method: int
@@ -41,7 +43,7 @@ class Zipped(NamedTuple):
     checksum: int
 
     def open(self, file: InputFile) -> IO[bytes]:
-        """`ZipFile` would read the list of all members again, in every task."""
+        """Open just this member: `ZipFile` would list all members again, in every task."""
         stream = Seekable(self.archive)
         stream.seek(self.header)
         lengths = struct.unpack(_ZIP_HEADER, stream.read(struct.calcsize(_ZIP_HEADER)))
@@ -53,7 +55,7 @@ class Zipped(NamedTuple):
 
 
 class Passing:
-    """The member that a compressed tar has come to. Only this process can read it, and once.
+    """The current member of a compressed tar. Only this process can read it, and only once.
 
     Its start is kept, since a table's header may be looked at again.
     """
@@ -101,13 +103,13 @@ class unpacking(Explaining):
         self._name = file.name
 
     def explain(self, error: Exception) -> NoReturn:
-        if isinstance(error, Error):
-            raise error
         reason = str(error) or "it has been cut short"
         raise Error(f"{self._name} is damaged: {reason}; get a new copy of the archive") from None
 
 
 class MemberStore:
+    """The reading half of a `Store`, for the members of archives."""
+
     def __init__(self) -> None:
         self._unpacked: dict[InputFile, IO[bytes]] = {}
 

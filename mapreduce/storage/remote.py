@@ -22,7 +22,7 @@ Details = dict[str, Any]
 
 
 class RemoteStore:
-    """Each reader has its own, which holds what has been read ahead."""
+    """The `Store` for URLs. Each reader has its own, which holds what it has read ahead."""
 
     def __init__(self) -> None:
         self._file: InputFile | None = None

@@ -14,7 +14,7 @@ from mapreduce.storage.store import is_url, new_name
 lazy from mapreduce.storage import remote, uploads
 lazy from mapreduce.storage.remote import RemoteStore
 
-# The jobs of one process share a claim, so that many live results do not need many descriptors.
+# The jobs of one process share a locked dir, so that many live results need few descriptors.
 _locked_dirs: weakref.WeakValueDictionary[tuple[int, str], locked_dirs.LockedDir] = (
     weakref.WeakValueDictionary()
 )
@@ -30,7 +30,7 @@ class Scratch:
             self._own(path, None)
             remote.before_exit(self.close)
             return
-        # Only `close` may hold the claim: a local would live on in an exception's traceback.
+        # Only `close` may hold the locked dir: a local would live on in a traceback.
         self._own_within(_locked_dir_in(os.path.abspath(os.path.expanduser(place))))
         try:
             LOCAL.make_folder(self.path, 0o700)

@@ -41,6 +41,8 @@ class Writer(Protocol):
 
 
 class Store(Protocol):
+    """A file system as the engine sees it: the local disk, or what lies behind a URL."""
+
     def find(self, pattern: str) -> Iterator[InputFile]:
         """Yield the files that a path, folder or glob names, in name order."""
 
@@ -64,7 +66,7 @@ def is_url(path: str) -> bool:
 
 
 def new_name() -> str:
-    """Return a name that no other execution of any task will pick."""
+    """Return a name that no other task attempt will pick."""
     return os.urandom(8).hex()
 
 

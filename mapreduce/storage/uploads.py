@@ -14,6 +14,7 @@ from mapreduce.storage.store import Bytes, new_name, shown
 from mapreduce.storage.urls import HTTP, WILDCARD, attempting, is_object_store, reaching
 
 DRAFT_PREFIX = ".mapreduce-"
+# A "part" here is S3's: one request of a multipart upload.
 _LEAST_PART = 8 * MIB
 _MOST_PARTS = 10_000  # S3's limit
 

@@ -46,7 +46,7 @@ def _is_transient(error: BaseException | None) -> bool:
 
 
 class attempting(Explaining):
-    """Names what failed. Each store's library has errors of its own."""
+    """Turns any exception into an `Error` that names the action and the URL."""
 
     def __init__(self, action: str, url: str) -> None:
         self._action, self._url = action, url
@@ -57,7 +57,7 @@ class attempting(Explaining):
 
 
 class reaching(attempting):
-    """Gives the file system of `url` too, and its path there."""
+    """An `attempting` whose `with` gives the file system of `url`, and its path there."""
 
     def __enter__(self) -> tuple[Any, str]:
         fsspec = require("fsspec", "s3")
