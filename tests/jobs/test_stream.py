@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import MR, ROOT, run_mr, tiny_buffers
 
-from checks.watching import processes_of, started, wait_until
+from benchmarks.processes import processes_of, started
+from checks.watching import wait_until
 from mapreduce.engine.execute import execute
 from mapreduce.engine.settings import resolve
 from mapreduce.errors import Error
