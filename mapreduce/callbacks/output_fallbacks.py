@@ -1,13 +1,16 @@
 """The text of the values that the compiled printers have no direct way to write."""
 
-from collections.abc import Iterator, Set
+from collections import deque
+from collections.abc import Iterator, Mapping, Set, Sized
 from datetime import date, time
+from enum import Enum
 from functools import cache
 from typing import Any
 lazy import dataclasses
 lazy import decimal
 lazy import json
 lazy import uuid
+lazy from numbers import Number
 
 from mapreduce.errors import RecordError, shorten
 
@@ -18,9 +21,23 @@ def as_field(value: Any) -> str:
         return ""
     if isinstance(value, bytes):
         return value.decode("utf-8", "surrogateescape")
-    if isinstance(value, Set | Iterator) or getattr(value, "ndim", 0) > 0:
-        return as_json(value)
-    return str(value)
+    if isinstance(value, date | time | Number | str | Enum):
+        return str(value)
+    # The text of a container or of a plain object is a `repr`, which may leave things out.
+    has_text = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])
+    is_container = isinstance(value, Sized) and getattr(value, "ndim", 1) > 0
+    return str(value) if has_text and not is_container else as_json(value)
+
+
+def named_fields(record: Any) -> dict[Any, Any] | None:
+    """Return the fields of a mapping, dataclass, named tuple or msgspec struct."""
+    if isinstance(record, Mapping):
+        return dict(record)
+    kind = type(record)
+    if hasattr(kind, "__dataclass_fields__"):
+        return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    names = getattr(kind, "_fields" if isinstance(record, tuple) else "__struct_fields__", None)
+    return None if names is None else {name: getattr(record, name) for name in names}
 
 
 def as_json(value: object) -> str:
@@ -45,8 +62,12 @@ def _as_json_type(value: Any) -> object:
             return sorted(value, key=repr)
     if isinstance(value, decimal.Decimal | uuid.UUID):
         return str(value)
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if (fields := named_fields(value)) is not None:
+        return fields
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, deque | range):
+        return list(value)
     if getattr(getattr(value, "dtype", None), "kind", None) == "M":
         value = value.astype(str)  # as a Python value, a time in nanoseconds would be an int
     if hasattr(value, "tolist"):  # NumPy's arrays and scalars

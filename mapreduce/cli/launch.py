@@ -40,7 +40,7 @@ def launch(
     if output is None and not show:
         output = "-"
     options = resolve(given | {"progress": False if is_quiet else None}, output, stats)
-    options = options._replace(keeps_records=bool(show), is_last_act=True)
+    options = options._replace(keep=bool(show), is_last_act=True)
     outcome = execute(job, [source], options, report.renderer(options))
     gc.freeze()
     if show:

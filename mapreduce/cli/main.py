@@ -66,8 +66,9 @@ def wordcount(inputs: tuple[str, ...], no_normalize: bool, **given: Any) -> None
     names = ("top", "min_count", "order", "lower", "pattern", "ngrams", "stopwords", "lines")
     counting = {name: given.pop(name) for name in names}
     counting["normalize"] = not no_normalize
+    shaping = given["output"], given["format"], given["header"], counting["top"]
     is_watched = sys.stdout and sys.stdout.isatty()
-    if not is_watched or (given["output"], given["format"], counting["top"]) != (None, None, None):
+    if not is_watched or any(one is not None for one in shaping):
         launch(WordCount(**counting), source, given)
         return
     if counting["order"] == "count":

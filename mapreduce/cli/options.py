@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from mapreduce.inputs import INPUT_FORMATS
+from mapreduce.outputs import FORMATS
 
 PATH = click.Path(readable=False)  # completes as a path; the engine checks it, and knows URLs
 
@@ -35,6 +36,10 @@ def integer(least: int) -> Callable[[str], int]:
     return parse
 
 
+def _names(text: str) -> list[str]:
+    return text.split(",")
+
+
 _INPUT = [
     click.option(
         "--input-format",
@@ -50,7 +55,7 @@ _INPUT = [
     ),
     click.option(
         "--names",
-        type=lambda names: names.split(","),
+        type=_names,
         metavar="A,B",
         help="The columns of a table that has no header.",
     ),
@@ -73,7 +78,13 @@ _OUTPUT = [
         help="A file, or FOLDER/ for parts. Its extension picks the format and the compression. "
         "Default: stdout.",
     ),
-    click.option("--format", type=click.Choice(["tsv", "jsonl"]), help="The output's format."),
+    click.option("--format", type=click.Choice(FORMATS), help="The output's format."),
+    click.option("--header", type=_names, metavar="A,B", help="Names for the records' fields."),
+    click.option(
+        "--partition-by", type=_names, metavar="A,B", help="Fields that name subfolders: lang=en/."
+    ),
+    click.option("--part-size", metavar="SIZE", help="Of each part, before compression."),
+    click.option("--overwrite", is_flag=True, help="Replace an earlier output in the folder."),
 ]
 _SETTINGS = [
     click.option(

@@ -45,20 +45,20 @@ class Driver:
             result = self.run(stage)
 
     def run[S, T](self, stage: Stage[S, T]) -> StageResult[T]:
-        sources: Iterator[tuple[Any, sizing.More]]
-        if stage.sources is None:
-            size, sources = self._input.size, sizing.splits(self._input, self._workers)
+        inputs: Iterator[tuple[Any, sizing.More]]
+        if stage.inputs is None:
+            size, inputs = self._input.size, sizing.splits(self._input, self._workers)
         else:
-            self.keep_only({*stage.keeps}.union(*(source.files for source in stage.sources)))
-            size = sum(source.size for source in stage.sources)
-            sources = zip(stage.sources, repeat(list[Any]))
+            self.keep_only({*stage.keeps}.union(*(item.files for item in stage.inputs)))
+            size = sum(item.size for item in stage.inputs)
+            inputs = zip(stage.inputs, repeat(list[Any]))
         self._progress.begin(stage.phase, size)
         self._metrics.begin_stage(stage.phase, self._workers.processes)
         attempts = (
-            TaskAttempt(self._task(stage, number, source), self._progress, more)
-            for number, (source, more) in enumerate(sources)
+            TaskAttempt(self._task(stage, number, item), self._progress, more)
+            for number, (item, more) in enumerate(inputs)
         )
-        result = self._gather(attempts)
+        result = self._gather(attempts, _readers(stage))
         self._metrics.counters.update(result.counters)
         return result
 
@@ -68,7 +68,7 @@ class Driver:
         threads = min(self._workers.budget.workers, machine.cpus()) if is_slow else 1
         self._scratch.keep_only({*paths, *self._workers.files}, threads)
 
-    def _gather(self, attempts: Iterator[TaskAttempt]) -> StageResult[Any]:
+    def _gather(self, attempts: Iterator[TaskAttempt], readers: Counter[str]) -> StageResult[Any]:
         gathered = StageResult[Any]([], Counter(), set())
         early: dict[int, TaskResult] = {}  # of tasks that ended before an earlier one
         for task, result in schedule(
@@ -76,7 +76,11 @@ class Driver:
         ):
             early[task.number] = result
             self._workers.tokens.used |= result.tokens
-            self._free_spools(task.source)
+            self._free_spools(task.input)
+            for path in task.input.files if readers else ():
+                readers[path] -= 1
+                if not readers[path]:
+                    locked_dirs.discard(path)
             # Adding floats in task order gives the same sums however the tasks raced.
             while due := early.pop(len(gathered.values), None):
                 gathered.values.append(due.value)
@@ -84,20 +88,26 @@ class Driver:
                 gathered.files.update(due.files)
         return gathered
 
-    def _task(self, stage: Stage[Any, Any], number: int, source: Any) -> Task:
+    def _task(self, stage: Stage[Any, Any], number: int, item: Any) -> Task:
         # A bound method would take the whole job along with each task.
         step = stage.step.__name__ if isinstance(stage.step, MethodType) else stage.step
-        is_split = isinstance(source, InputSplit)
-        shares_memory = is_split and self._input.plans[source.input].has_large_windows
-        return Task(step, number, source, self._is_large(), shares_memory)
+        is_split = isinstance(item, InputSplit)
+        shares_memory = is_split and self._input.plans[item.source].has_large_windows
+        return Task(step, number, item, self._is_large(), shares_memory)
 
     def _is_large(self) -> bool:
         """Say whether scratch is likely to reach a disk or a network, where LZ4 pays."""
         size = max(self._input.cost, self._metrics.input_bytes)
         return size > self._workers.budget.uncompressed or not self._workers.executor.is_local
 
-    def _free_spools(self, source: object) -> None:
-        if isinstance(source, InputSplit):
-            plan = self._input.plans[source.input]
-            for path in filter(None, map(plan.spool_file, source.segments)):
+    def _free_spools(self, item: object) -> None:
+        if isinstance(item, InputSplit):
+            plan = self._input.plans[item.source]
+            for path in filter(None, map(plan.spool_file, item.segments)):
                 locked_dirs.discard(path)
+
+
+def _readers(stage: Stage[Any, Any]) -> Counter[str]:
+    """Count the tasks that read each file which the stage consumes."""
+    inputs = stage.inputs if stage.consumes and stage.inputs else ()
+    return Counter(path for item in inputs for path in item.files if path not in stage.keeps)

@@ -17,8 +17,10 @@ from mapreduce.engine.setup import Input, plan_input, start_plans, start_workers
 from mapreduce.engine.writing import write_draft
 from mapreduce.errors import Error, UsageError, warn
 from mapreduce.inputs.sources import Source
-from mapreduce.outputs import open_target
-from mapreduce.outputs.formats import RecordFormats
+from mapreduce.outputs.formats.base import RecordFormats
+from mapreduce.outputs.formats.registry import format_of
+from mapreduce.outputs.opening import open_target
+from mapreduce.outputs.spec import OutputSpec
 from mapreduce.outputs.targets import Target
 from mapreduce.shuffle.pieces import Piece, files_of
 from mapreduce.storage import locked_dirs
@@ -54,9 +56,10 @@ def execute(
         try:
             metrics = JobMetrics(keeps_entries=render_report is not None)
             job_input = plan_input(sources, job.input_needs)
+            output = options.writing and format_of(options.writing, job.formats)
             target, stats_file, report_file = targets = _open_targets(job, job_input, options, undo)
             scratch = _open_scratch(options, targets, undo)
-            workers = start_workers(job, job_input, target, scratch.path, options, undo)
+            workers = start_workers(job, job_input, output, target, scratch.path, options, undo)
             undo.callback(workers.executor.close)
             start_plans(job_input, workers, scratch.path)
             undo.callback((progress := Progress(options.progress)).close)
@@ -66,7 +69,9 @@ def execute(
             if options.output == "-":  # the records, or a pipe's reader, may share its terminal
                 progress.close()
             progress.begin("write", None)
-            written = write_draft(driver, workers, records, target) if target else 0
+            written = (
+                write_draft(driver, workers, records, output, target) if output and target else 0
+            )
             workers.executor.finish()
         finally:
             interrupts.hold()
@@ -76,16 +81,16 @@ def execute(
 
         # The job has succeeded. Whatever goes wrong from here on is only a warning.
         progress.close()
-        pieces = [piece for output in records.outputs for piece in output[0]]
+        pieces = [piece for one in records.outputs for piece in one.kept]
         metrics.announce_skips([plan.skips() for plan in job_input.plans])
-        stats = metrics.stats(workers.budget, sum(piece.records for piece in pieces), written)
+        stats = metrics.stats(workers.budget, sum(one.records for one in records.outputs), written)
         stats |= records.stats
         _describe(stats_file, lambda: json.dumps(stats, indent=2) + "\n")
         if render_report:
             _describe(report_file, lambda: render_report(job, stats, metrics))
         undo.close()
-        driver.keep_only(files_of(pieces if options.keeps_records else ()))
-        if interrupts.received or not options.keeps_records:  # nobody will get a `Result`
+        driver.keep_only(files_of(pieces))
+        if interrupts.received or not options.keep:  # nobody will get a `Result`
             scratch.close()
         definitions = list(map(definition_of, workers.tokens.used))
         return Outcome(pieces, job.formats, definitions, scratch, stats)
@@ -110,7 +115,8 @@ def _open_targets(
 ) -> list[Target | None]:
     names = (options.output, options.stats, options.report)
     _refuse_overwriting(list(filter(None, names)), job_input, job.also_reads)
-    return [undo.enter_context(closing(open_target(name))) if name else None for name in names]
+    specs = [options.writing, *(OutputSpec(name) if name else None for name in names[1:])]
+    return [undo.enter_context(closing(open_target(spec))) if spec else None for spec in specs]
 
 
 def _refuse_overwriting(outputs: list[str], job_input: Input, also_read: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ from mapreduce.engine.stage import Stages
 from mapreduce.engine.tasks.task import Output
 from mapreduce.inputs.plans import InputNeeds
 from mapreduce.kernels.codec import keys
-from mapreduce.outputs.formats import RecordFormats
+from mapreduce.outputs.formats.base import RecordFormats
 from mapreduce.resources.budget import Budget
 
 

@@ -63,10 +63,10 @@ class JobMetrics:
         self._workers, self._memories = workers, []
 
     def note_result(self, task: Task, began: float, result: TaskResult) -> None:
-        size = task.source.size
-        if isinstance(task.source, InputSplit):
+        size = task.input.size
+        if isinstance(task.input, InputSplit):
             self._totals.update(map_tasks=1, input_bytes=size)
-            self.skips.setdefault(task.source.input, Skips()).merge(result.skips)
+            self.skips.setdefault(task.input.source, Skips()).merge(result.skips)
         elif self._phase not in _NOT_REDUCING:
             self._totals.update(reduce_tasks=1)
         self._totals.update(spills=result.spills, shuffle_bytes=result.spilled)
@@ -79,7 +79,7 @@ class JobMetrics:
 
     def note_death(self, task: Task, began: float, death: Death) -> None:
         self._totals.update(retries=1)
-        self._add_entry(task, death.worker, began, task.source.size, 0, 0, death.cause)
+        self._add_entry(task, death.worker, began, task.input.size, 0, 0, death.cause)
 
     def announce_skips(self, of_listings: list[Skips]) -> None:
         """Say what was left out of each input, by its tasks and by the listing of its files."""

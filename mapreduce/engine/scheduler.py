@@ -32,7 +32,7 @@ class TaskAttempt:
     def advance(self, size: int) -> None:
         self._done += size
         if self._progress.is_on:
-            shown = max(min(self._done, self.task.source.size), self._shown)
+            shown = max(min(self._done, self.task.input.size), self._shown)
             self._progress.advance(shown - self._shown)
             self._shown = shown
 
@@ -49,7 +49,7 @@ def schedule(
             executor.submit(attempt)
             running += 1
             # Spool the next task's input while the workers are busy.
-            if not getattr(attempt.task.source, "is_open", False) and not waiting:
+            if not getattr(attempt.task.input, "is_open", False) and not waiting:
                 waiting.extend(filter(None, [next(attempts, None)]))
         if not running:
             return
@@ -76,7 +76,7 @@ def _retry(attempt: TaskAttempt, death: Death) -> TaskAttempt:
     if attempt.deaths < _MOST_DEATHS:
         return attempt
     message = (
-        f"{_MOST_DEATHS} workers died in the {attempt.task.name} of {attempt.task.source}; "
+        f"{_MOST_DEATHS} workers died in the {attempt.task.name} of {attempt.task.input}; "
         f"the last ended with {death.cause}"
     )
     if death.may_be_memory:

@@ -1,20 +1,21 @@
 """The settings that all kinds of job share, checked once."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from mapreduce.arguments import (
-    check_choice,
     check_flags,
     check_integer,
+    check_names,
     check_path,
     check_plain_functions,
 )
 from mapreduce.errors import UsageError, shorten
+from mapreduce.outputs.spec import OutputSpec, check_schema, spec_of
 from mapreduce.resources import budget
 from mapreduce.resources.sizes import format_size, parse_size
-from mapreduce.storage.compression import compression_of, format_extension
+from mapreduce.storage.compression import compression_of
 
 PathName = str | os.PathLike[str]
 
@@ -28,6 +29,12 @@ class Settings(TypedDict, total=False):
         scratch: The folder for intermediate files and results.
         cluster: A Dask client, cluster or scheduler's address to run on.
         format: The output's format. By default its name decides.
+        header: The names of the fields of tuple records.
+        schema: A `pyarrow.Schema` for Parquet. By default, one that fits every record.
+        partition_by: Fields whose values name the output's subfolders, such as `lang=en/`.
+        part_size: About how much goes in each part of a folder, before compression.
+        overwrite: Whether to replace an earlier output in the output folder.
+        keep: With an output, False leaves the `Result` only its stats and length.
         progress: Whether to show progress. By default, in a terminal or a notebook.
         report: The path of an HTML report to write.
         setup: A function that each worker calls before its first task.
@@ -43,7 +50,13 @@ class Settings(TypedDict, total=False):
     memory: int | str | None
     scratch: PathName | None
     cluster: Any
-    format: Literal["tsv", "jsonl"] | None
+    format: Literal["tsv", "csv", "jsonl", "parquet", "xlsx", "bin"] | None
+    header: Sequence[str] | None
+    schema: Any
+    partition_by: str | Sequence[str] | None
+    part_size: int | str | None
+    overwrite: bool
+    keep: bool
     progress: bool | None
     report: PathName | None
     setup: Callable[[], object] | None
@@ -57,15 +70,20 @@ class Options(NamedTuple):
     memory: int | None = None
     scratch: str | None = None
     cluster: Any = None
-    format: str = "tsv"
+    header: tuple[str, ...] | None = None
+    schema: Any = None
+    keep: bool = True  # the records, for a `Result`
     progress: bool | None = None
     report: str | None = None
     setup: Callable[[], object] | None = None
     seed: int = 0
-    output: str | None = None
+    writing: OutputSpec | None = None
     stats: str | None = None
-    keeps_records: bool = True  # for a `Result`
     is_last_act: bool = False  # the process exits when the job ends
+
+    @property
+    def output(self) -> str | None:
+        return self.writing.name if self.writing else None
 
 
 def resolve(
@@ -81,16 +99,22 @@ def resolve(
         given[name] = _plain_file(name, _path(name, given[name]))
     if "memory" in given:
         given["memory"] = _memory(given["memory"])
-    is_jsonl = format_extension(given.get("output", "").rstrip("/")) in ("jsonl", "ndjson")
-    check_choice("format", given.setdefault("format", "jsonl" if is_jsonl else "tsv"), _FORMATS)
     for name in given.keys() & _MOST.keys():
         given[name] = check_integer(name, given[name], 0, _MOST[name])
-    check_flags(progress=given.get("progress", False))
+    check_flags(progress=given.get("progress", False), keep=given.get("keep", True))
     check_plain_functions(setup=given.get("setup"))
-    return Options(**given)
+    if "header" in given:
+        given["header"] = check_names("header", given["header"])
+    if "schema" in given:
+        check_schema(given["schema"])
+    writing = spec_of(given.get("output"), given)
+    if writing is None and not given.get("keep", True):
+        raise UsageError("keep=False needs an output, or the records would go nowhere")
+    return Options(
+        writing=writing, **{name: given[name] for name in given.keys() & Options._fields}
+    )
 
 
-_FORMATS = ("tsv", "jsonl")
 _MOST = {"workers": 1 << 20, "seed": (1 << 64) - 1}
 
 

@@ -15,6 +15,7 @@ from mapreduce.engine.tasks.runner import TaskRunner
 from mapreduce.errors import require
 from mapreduce.inputs.plans import InputNeeds, ItemsPlan, Plan, Planning
 from mapreduce.inputs.sources import Source
+from mapreduce.outputs.formats.base import OutputFormat
 from mapreduce.outputs.targets import Target
 from mapreduce.resources import budget
 from mapreduce.resources.budget import Budget
@@ -76,6 +77,7 @@ def plan_input(sources: Sequence[Source[Any]], needs: InputNeeds) -> Input:
 def start_workers(
     job: Job,
     job_input: Input,
+    output: OutputFormat | None,
     target: Target | None,
     scratch: str,
     options: Options,
@@ -87,10 +89,13 @@ def start_workers(
     has_user_code = bool(job.has_user_code or options.setup or has_objects)
     uses_urls = job_input.has_urls or is_url(scratch) or is_url(options.output or "")
     client = _REMOTE_LIBRARIES if uses_urls else 0
-    libraries = client + max(plan.libraries for plan in job_input.plans)
+    libraries = client + max(one.libraries for one in (*job_input.plans, output) if one)
 
     def runner(shares: Budget) -> TaskRunner:
-        return TaskRunner(job, _task_settings(job, shares, scratch, options), options.setup)
+        kept, cuts = job.formats.kept if options.keep else None, job.input_needs.cuts
+        has_report = options.report is not None
+        settings = TaskSettings(shares, scratch, cuts, kept, output, options.seed, has_report)
+        return TaskRunner(job, settings, options.setup)
 
     if options.cluster is not None and options.workers != 0:
         require("distributed", "cluster")
@@ -133,14 +138,6 @@ def _is_small(job_input: Input, shares: Budget) -> bool:
     """Say whether the job would be over before a worker had started."""
     is_known = job_input.size is not None
     return job_input.needs.is_light and is_known and job_input.cost <= shares.in_process
-
-
-def _task_settings(job: Job, shares: Budget, scratch: str, options: Options) -> TaskSettings:
-    kept = [job.formats.kept] if options.keeps_records else []
-    written = [getattr(job.formats, options.format)] if options.output else []
-    formats = tuple(dict.fromkeys(kept + written))
-    has_report = options.report is not None
-    return TaskSettings(shares, scratch, job.input_needs.cuts, formats, options.seed, has_report)
 
 
 def _places(job_input: Input, target: Target | None, scratch: str, options: Options) -> Any:

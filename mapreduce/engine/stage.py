@@ -11,7 +11,7 @@ type Step[S, T] = Callable[[TaskContext, S], T]  # a method of the job, or a pla
 type Stages[T] = Generator[Stage[Any, Any], StageResult[Any], T]
 
 
-class TaskSource(Protocol):
+class TaskInput(Protocol):
     """What one task reads, such as a key range."""
 
     @property
@@ -24,21 +24,22 @@ class TaskSource(Protocol):
 class StageResult[T](NamedTuple):
     """All that a stage leaves behind."""
 
-    values: list[T]  # one for each task, in the order of their sources
+    values: list[T]  # one for each task, in the order of their inputs
     counters: Counter[str]
     files: set[str]  # that its tasks wrote in scratch
 
 
 class Stage[S, T](NamedTuple):
-    """One step, run in parallel as a task for each source.
+    """One step, run in parallel as a task for each input.
 
-    Before it starts, every scratch file is freed that neither a source nor `keeps` names.
+    Before it starts, every scratch file is freed that neither an input nor `keeps` names.
     """
 
     phase: str  # for the progress bar and the report
     step: Step[S, T]
-    sources: Sequence[TaskSource] | None = None  # None for the job's input, cut into splits
+    inputs: Sequence[TaskInput] | None = None  # None for the job's input, cut into splits
     keeps: Collection[str] = ()  # files that a later stage needs
+    consumes: bool = False  # an input's files are freed as soon as no other task needs them
 
     def run(self) -> Stages[StageResult[T]]:
         """Within a job's `stages`, write `result = yield from stage.run()`."""

@@ -1,7 +1,11 @@
-"""The last stages of every job, which turn its records in scratch into a draft of the output."""
+"""The last stages of every job, which turn its encoded records into a draft of the output."""
 
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import partial
+from itertools import batched as in_groups
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from mapreduce.engine.driver import Driver
 from mapreduce.engine.job import JobOutput
@@ -9,40 +13,65 @@ from mapreduce.engine.setup import Workers
 from mapreduce.engine.stage import Stage
 from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.outputs.copies import Copy
+from mapreduce.outputs.formats.base import Encoded, OutputFormat
+from mapreduce.outputs.parts import Part, divide
 from mapreduce.outputs.targets import Target
-from mapreduce.shuffle.pieces import Piece, PieceWriter, batched, files_of, size_of
-from mapreduce.storage.compression import compression_of
+from mapreduce.resources.budget import Budget
+from mapreduce.shuffle.pieces import Piece, batched, files_of, size_of
+
+_SHARES_PER_WORKER = 8  # scratch is freed after each, so the disk holds little twice
+_MOST_PER_TASK = 256  # small files
 
 
-def write_draft(driver: Driver, workers: Workers, records: JobOutput, target: Target) -> int:
+def write_draft(
+    driver: Driver, workers: Workers, records: JobOutput, output: OutputFormat, target: Target
+) -> int:
     """Write the draft, and return its size."""
-    keeps = files_of(chain.from_iterable(chain.from_iterable(records.outputs)))
-    driver.keep_only(keeps)  # the runs make room for the output
-    parts, budget = [output[-1] for output in records.outputs], workers.budget
-    if not records.is_one_part_each:
-        pieces = list(chain.from_iterable(parts))
-        size = size_of(pieces) // (4 * budget.workers)
-        parts = batched(pieces, min(max(size, budget.piece), budget.task)) or [[]]
-    if compression_of(name := target.name.rstrip("/")):
-        packings = [_Packing(part, name) for part in parts]
-        parts = driver.run(Stage("pack", pack, packings, keeps)).values
+    keeps = files_of(piece for one in records.outputs for piece in one.kept)
+    encoded = [one.encoded for one in records.outputs if one.encoded]
+    driver.keep_only(keeps | files_of(_pieces_of(encoded)))  # the runs make room for the output
+    columns = output.unify([one.columns for one in encoded if one.pieces])
+    parts = _parts(encoded, records.is_one_part_each, output, target, workers.budget)
+    sections: list[list[Any]] = [[] for _ in parts]
+    if output.converts:
+        parts, sections = _converted(driver, parts, columns, output, keeps, workers.budget)
+    parts = [
+        Part(part.name, part.pieces, *output.frame(columns, described, part.size))
+        for part, described in zip(parts, sections, strict=True)
+    ]
+    size = sum(part.size for part in parts)
+    has_workers = workers.executor.is_local or target.has_parts
+    share = _share(size, workers.budget)
+    target.write(parts, partial(_run_copies, driver, share, keeps) if has_workers else _run_here)
+    return size
 
-    def run_copies(copies: list[Copy]) -> None:
-        driver.run(Stage("write", write, copies, keeps))
 
-    by_workers = len(parts) > 1 and (workers.executor.is_local or target.has_parts)
-    target.write(parts, run_copies if by_workers else None)
-    return sum(map(size_of, parts))
+def _parts(
+    encoded: list[Encoded], is_one_each: bool, output: OutputFormat, target: Target, budget: Budget
+) -> list[Part]:
+    if not target.has_parts:
+        return [Part("", list(_pieces_of(encoded)))]
+    size = output.spec.part_size
+    if size is None and not is_one_each:
+        total = sum(piece.plain_size for piece in _pieces_of(encoded))
+        size = min(max(total // (4 * budget.workers), budget.piece), budget.task)
+    return divide(encoded or [Encoded([])], size, output.spec.extensions)
 
 
-class _Packing(NamedTuple):
-    """Pieces to compress as the output's name asks."""
+def _pieces_of(encoded: list[Encoded]) -> Iterator[Piece]:
+    return chain.from_iterable(one.pieces for one in encoded)
+
+
+def _share(size: int, budget: Budget) -> int:
+    """Return how many of `size` bytes one task takes."""
+    return min(max(size // (_SHARES_PER_WORKER * budget.workers), budget.piece // 4), budget.task)
+
+
+class _Section(NamedTuple):
+    """Pieces that become a stretch of one file."""
 
     pieces: list[Piece]
-    name: str
-
-    def __str__(self) -> str:
-        return f"a part of {self.name}"
+    columns: Any
 
     @property
     def size(self) -> int:
@@ -53,15 +82,72 @@ class _Packing(NamedTuple):
         return files_of(self.pieces)
 
 
-def pack(context: TaskContext, packing: _Packing) -> list[Piece]:
-    compression = compression_of(packing.name)
-    assert compression is not None
-    writer = PieceWriter(context.new_file(), context.budget.piece)
-    texts = (b"".join(piece.chunks()) for piece in packing.pieces)
-    for text in texts if packing.pieces else [b""]:  # an empty archive still has a member
-        writer.add(compression.compress(text), 0)
-    return writer.pieces
+class _Several(NamedTuple):
+    """Sections or copies that one task does in turn, since each may be tiny."""
+
+    items: list[Any]
+
+    def __str__(self) -> str:
+        return "a part of the output"
+
+    @property
+    def size(self) -> int:
+        return sum(item.size for item in self.items)
+
+    @property
+    def files(self) -> set[str]:
+        return set[str]().union(*(item.files for item in self.items))
 
 
-def write(context: TaskContext, copy: Copy) -> None:
-    copy.run()
+def _in_tasks(items: list[Any], share: int) -> list[_Several]:
+    groups = (in_groups(group, _MOST_PER_TASK, strict=False) for group in batched(items, share))
+    return [_Several(list(group)) for group in chain.from_iterable(groups)]
+
+
+def _converted(
+    driver: Driver,
+    parts: list[Part],
+    columns: Any,
+    output: OutputFormat,
+    keeps: set[str],
+    budget: Budget,
+) -> tuple[list[Part], list[list[Any]]]:
+    """Return the parts with their final pieces, and what the format says of each's sections."""
+    plain = sum(piece.plain_size for part in parts for piece in part.pieces)
+    size = max(_share(plain, budget), budget.piece) if output.is_divisible else plain + 1
+    groups = [batched(part.pieces, size, attrgetter("plain_size")) or [[]] for part in parts]
+    sections = [_Section(pieces, columns) for group in groups for pieces in group]
+    tasks = _in_tasks(sections, _share(sum(part.size for part in parts), budget))
+    done = chain.from_iterable(driver.run(Stage("pack", pack, tasks, keeps, consumes=True)).values)
+    results = [list(islice(done, len(group))) for group in groups]
+    converted = [
+        part._replace(pieces=[piece for pieces, _ in result for piece in pieces])
+        for part, result in zip(parts, results, strict=True)
+    ]
+    return converted, [[described for _, described in result] for result in results]
+
+
+def pack(context: TaskContext, sections: _Several) -> list[tuple[list[Piece], Any]]:
+    assert context.output_format is not None
+    results, out = [], context.output_pieces()
+    for pieces, columns in sections.items:
+        described = context.output_format.convert(pieces, columns, out, context.budget)
+        results.append((out.take(), described))
+    return results
+
+
+def _run_copies(driver: Driver, share: int, keeps: set[str], copies: list[Copy]) -> None:
+    tasks = _in_tasks([one for copy in copies for one in copy.split(share)], share)
+    if len(tasks) > 1:
+        driver.run(Stage("write", write, tasks, keeps, consumes=True))
+    else:
+        _run_here(copies)
+
+
+def write(context: TaskContext, copies: _Several) -> None:
+    _run_here(copies.items)
+
+
+def _run_here(copies: list[Copy]) -> None:
+    for copy in copies:
+        copy.run()

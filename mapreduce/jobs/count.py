@@ -13,6 +13,7 @@ from mapreduce.jobs.map_output import MapOutput
 from mapreduce.jobs.result import Result, run_job
 from mapreduce.jobs.run import Input, Sources, TextPaths, sources_of
 from mapreduce.kernels.calls.mapping import map_keys
+from mapreduce.outputs.formats.base import RecordFormats
 from mapreduce.shuffle.runs import Run
 
 type _Several[K] = (
@@ -77,6 +78,7 @@ class KeyCount(Counting):
     """The job of `mr.count`."""
 
     name = "count"
+    formats = RecordFormats(names=("key", "count"))
 
     def __init__(self, keys: Callable[[Any], Any], top: int | None, min_count: int, order: str):
         super().__init__(top, min_count, order)

@@ -1,7 +1,6 @@
 """What every count does after its map: add up, pick the frequent, and put in order."""
 
 from collections import Counter
-from itertools import chain
 from typing import NamedTuple
 
 from mapreduce.arguments import check_choice, check_integer
@@ -86,32 +85,33 @@ class Counting(ShuffleJob):
         rare = [found.rare[count] for count in reversed(range(_RARE)) for found in ranked]
         if not (common := [run for found in ranked for run in found.common]):
             return rare
-        keeps = files_of(piece for output in rare for piece in chain(*output))
+        keeps = files_of(piece for output in rare for piece in output.pieces)
+        # Each record is a group of its own, so `bytes` leaves a bound as it is.
         ranges = yield from shuffle(common, budget, merge_uncombined, bytes, keeps=keeps)
         return (yield from Stage("sort", self.list_by_count, ranges, keeps).values()) + rare
 
     def shortlist(self, context: TaskContext, selection: Selection) -> _Candidates:
         writer = RunWriter(context.new_file(), context.budget.block)
         shortlist = Shortlist(writer.sink, self.top or 1)
-        distinct = self._totals(context, selection, is_first=True).into(shortlist)
+        distinct = self._totals(context, selection, needs_sum=True).into(shortlist)
         return _Candidates(writer.finish(), shortlist.best, distinct)
 
     def list_by_key(self, context: TaskContext, selection: Selection) -> Output:
-        return _listed(context, self._totals(context, selection, is_first=self.top is None))
+        return _listed(context, self._totals(context, selection, needs_sum=self.top is None))
 
     def rank(self, context: TaskContext, selection: Selection) -> _Ranked:
         rare = [context.output() for _ in range(_RARE)]
         common = context.spiller(context.budget.half_collector)
         ranker = Ranker([output.writer for output in rare], common.sink)
-        self._totals(context, selection, is_first=self.top is None).into(ranker)
+        self._totals(context, selection, needs_sum=self.top is None).into(ranker)
         return _Ranked(common.finish(), [output.finish() for output in rare])
 
     def list_by_count(self, context: TaskContext, keys: KeyRange) -> Output:
-        return _listed(context, Unwrapped(context.merge(keys)))
+        return _listed(context, Unwrapped(context.read_merged(keys)))
 
-    def _totals(self, context: TaskContext, selection: Selection, is_first: bool) -> Stream:
-        totals = context.merge(selection.keys)
-        if is_first:  # else they come from a shortlist, added up already
+    def _totals(self, context: TaskContext, selection: Selection, needs_sum: bool) -> Stream:
+        totals = context.read_merged(selection.keys)
+        if needs_sum:  # else they come from a shortlist, added up already
             totals = self.combined(context, context.report.watch_groups(totals))
             totals = context.report.watch_counts(totals)
         return Frequent(totals, selection.floor, selection.ties) if selection.floor else totals

@@ -25,5 +25,5 @@ class MapOnly(Job):
     def map(self, context: TaskContext, split: InputSplit) -> Output:
         output = context.output()
         for batch in context.batches(split):
-            map_records(batch, self.mappers[split.input], output.writer, context.draws)
+            map_records(batch, self.mappers[split.source], output.writer, context.draws)
         return output.finish()

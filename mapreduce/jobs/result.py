@@ -20,7 +20,7 @@ from mapreduce.workers.shipping.tokens import TokenTable
 lazy from mapreduce.engine.stats import Stats
 
 _SHOWN = 10
-_INHERITED = ("workers", "memory", "scratch", "cluster", "progress")  # by `save`
+_INHERITED = ("workers", "memory", "scratch", "cluster", "progress", "header")  # by `save`
 
 
 def run_job(job: Job, sources: Sequence[Source[Any]], options: Options) -> Result[Any]:
@@ -55,7 +55,7 @@ class Result[T](Source[T]):
     """
 
     def __init__(self, outcome: Outcome, options: Options) -> None:
-        self._outcome = outcome
+        self._outcome, self._is_kept = outcome, options.keep
         self._settings = {name: getattr(options, name) for name in _INHERITED}
         self.stats: Stats = cast("Stats", outcome.stats)
         self.counters: Mapping[str, float] = Counter(outcome.stats["counters"])
@@ -83,7 +83,7 @@ class Result[T](Source[T]):
         >>> list(mr.jsonl("counts.jsonl.gz"))
         [['A', 2], ['B', 1]]
         """
-        options = resolve(self._settings | settings, path)._replace(keeps_records=False)
+        options = resolve(self._settings | settings, path)._replace(keep=False)
         job = MapOnly([None])
         job.formats = self._open().formats
         run_job(job, [self], options)
@@ -116,13 +116,21 @@ class Result[T](Source[T]):
         raise TypeError("a Result belongs to its process; use list(result) or dict(result)")
 
     def _title(self) -> str:
-        state = "" if self._outcome.scratch.close.alive else ", closed"
+        state = (
+            ""
+            if self._outcome.scratch.close.alive
+            else ", closed"
+            if self._is_kept
+            else ", not kept"
+        )
         return f"Result of {len(self):,} record{'' if len(self) == 1 else 's'}{state}"
 
     def _first(self) -> Iterable[Any]:
         return islice(self, _SHOWN) if self._outcome.scratch.close.alive else ()
 
     def _open(self) -> Outcome:
+        if not self._is_kept:
+            raise Error("with keep=False a Result has no records; read the output instead")
         if not self._outcome.scratch.close.alive:
             raise Error("this Result has been closed, and its records are gone")
         return self._outcome

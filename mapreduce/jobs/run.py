@@ -200,13 +200,13 @@ class MapReduce(ShuffleJob):
     def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
         pairs = MapOutput(self, context, self.sort_key)
         for batch in context.batches(split):
-            map_pairs(batch, self.mappers[split.input], pairs.emitter)
+            map_pairs(batch, self.mappers[split.source], pairs.emitter)
         return pairs.finish()
 
     def reduce(self, context: TaskContext, keys: KeyRange) -> Output:
         is_sorted = self.sort_key is not None
         records = self.combined(
-            context, context.report.watch_groups(context.merge(keys), is_sorted), is_last=True
+            context, context.report.watch_groups(context.read_merged(keys), is_sorted), is_last=True
         )
         output = context.output()
         groups = Groups(records, context.codec, is_sorted)

@@ -36,7 +36,7 @@ class ShuffleJob(Job):
 
     def merge(self, context: TaskContext, keys: KeyRange) -> list[Run]:
         """Make one combined run of several, when there are too many to merge at once."""
-        merged = self.combined(context, context.merge(keys))
+        merged = self.combined(context, context.read_merged(keys))
         return write_run(merged, context.new_file(), context.budget.block)
 
     def has_combiner(self) -> bool:
@@ -53,13 +53,13 @@ class ShuffleJob(Job):
         return Trial()
 
     def group_of(self, key: bytes) -> bytes:
-        """Return a bound near `key`, or the start of one, that splits no reducer's group."""
+        """Cut a key down to its reducer's group, so that no range's bound splits a group."""
         return bytes(key_codec.group_of(key))
 
 
 def merge_uncombined(context: TaskContext, keys: KeyRange) -> list[Run]:
     """Make one run of several, with all their records."""
-    return write_run(context.merge(keys), context.new_file(), context.budget.block)
+    return write_run(context.read_merged(keys), context.new_file(), context.budget.block)
 
 
 def shuffle(

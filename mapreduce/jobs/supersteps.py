@@ -260,14 +260,16 @@ class Supersteps(ShuffleJob):
 
     def load(self, context: TaskContext, keys: KeyRange) -> Shard:
         states, edges = _new_run(context), _new_run(context)
-        vertices = Groups(context.report.watch_groups(context.merge(keys)), context.codec, False)
+        vertices = Groups(
+            context.report.watch_groups(context.read_merged(keys)), context.codec, False
+        )
         load_vertices(vertices, states.sink, edges.sink)
         return Shard(_without_runs(keys), states.finish(), [], edges.finish(), 0, Counter())
 
     def step(self, context: TaskContext, shard: Shard) -> _StepResult:
         pairs = MapOutput(self, context, share=0.4)  # beside three merges
         messages = Groups(
-            self.combined(context, context.merge(shard.messages), is_last=True),
+            self.combined(context, context.read_merged(shard.messages), is_last=True),
             context.codec,
             False,
         )
@@ -311,7 +313,7 @@ def _new_run(context: TaskContext) -> RunWriter:
 
 
 def _grouped(context: TaskContext, keys: KeyRange) -> Groups:
-    return Groups(context.merge(keys), context.codec, False)
+    return Groups(context.read_merged(keys), context.codec, False)
 
 
 def _finder(runs: list[Run], span: int) -> Finder:

@@ -1,17 +1,19 @@
 """The tasks that move finished pieces from scratch into the output."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from mapreduce.shuffle.pieces import Piece, chunks_of, files_of, size_of
-from mapreduce.storage import LOCAL, store_of
+from mapreduce.outputs.parts import Part
+from mapreduce.shuffle.pieces import batched, files_of
+from mapreduce.storage import LOCAL
 from mapreduce.storage.store import Bytes, Writer, is_url
+lazy from mapreduce.storage.uploads import RemoteWriter
 
 
 class Copy(NamedTuple):
-    """Pieces, and their place in a file."""
+    """Some or all of a part, and its place in a file."""
 
-    pieces: list[Piece]
+    part: Part
     path: str
     offset: int
     name: str  # of the output, for messages
@@ -21,19 +23,32 @@ class Copy(NamedTuple):
 
     @property
     def size(self) -> int:
-        return size_of(self.pieces)
+        return self.part.size
 
     @property
     def files(self) -> set[str]:
-        return files_of(self.pieces)
+        return files_of(self.part.pieces)
 
     def run(self) -> None:
-        """Write the pieces. A retry writes the same bytes to the same place."""
+        """Write the bytes. A retry writes the same ones to the same place."""
+        writer: Writer
         if is_url(self.path):
-            writer = store_of(self.path).create(self.path)
+            writer = RemoteWriter(self.path, self.size)
         else:
             writer = LOCAL.write_at(self.path, self.offset, self.name)
-        write_all(writer, chunks_of(self.pieces))
+        write_all(writer, self.part.chunks())
+
+    def split(self, size: int) -> Iterator[Copy]:
+        """Yield copies of about `size` bytes that together do this one. A URL takes only one."""
+        if is_url(self.path) or len(groups := batched(self.part.pieces, size)) < 2:
+            yield self
+            return
+        offset = self.offset
+        for pieces in groups:
+            start = self.part.start if pieces is groups[0] else b""
+            part = Part(self.part.name, pieces, start, self.part.end * (pieces is groups[-1]))
+            yield self._replace(part=part, offset=offset)
+            offset += part.size
 
 
 RunCopies = Callable[[list[Copy]], object]

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from mapreduce.errors import Error, warn
 from mapreduce.outputs.copies import Copy, RunCopies
-from mapreduce.outputs.targets import SUCCESS, Target, write_parts
-from mapreduce.shuffle.pieces import Piece, size_of
+from mapreduce.outputs.parts import Part
+from mapreduce.outputs.targets import SUCCESS, Target
 from mapreduce.storage.remote import RemoteStore
 from mapreduce.storage.store import Bytes, shown
 from mapreduce.storage.uploads import DRAFT_PREFIX, RemoteWriter, check_writable
@@ -24,8 +24,8 @@ class RemoteFile(Target):
         self._url, self._size = url, 0
         self._draft: RemoteWriter | None = None
 
-    def write(self, parts: list[list[Piece]], run_copies: RunCopies | None) -> None:
-        self._size = sum(map(size_of, parts))
+    def write(self, parts: list[Part], run_copies: RunCopies) -> None:
+        self._size = parts[0].size
         super().write(parts, run_copies)
 
     def write_chunks(self, chunks: Iterable[Bytes]) -> None:
@@ -58,13 +58,13 @@ class RemoteFolder(Target):
         if not all(name.startswith(DRAFT_PREFIX) for name in self._store.names(self._url)):
             raise Error(f"the output folder {self.name} is not empty; remove it, or name another")
 
-    def write(self, parts: list[list[Piece]], run_copies: RunCopies | None) -> None:
+    def write(self, parts: list[Part], run_copies: RunCopies) -> None:
         self._check_empty()  # another job may have finished there meanwhile
         self._is_unfinished = True
-        write_parts(self._url, self.name, parts, run_copies)
+        run_copies([Copy(part, f"{self._url}/{part.name}", 0, self.name) for part in parts])
 
     def publish(self) -> None:
-        Copy([], f"{self._url}/{SUCCESS}", 0, self.name).run()
+        Copy(Part(SUCCESS, []), f"{self._url}/{SUCCESS}", 0, self.name).run()
         self._is_unfinished = False
 
     def close(self) -> None:

@@ -4,13 +4,11 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
-from itertools import accumulate, chain
 
 from mapreduce.errors import Error, printable, warn
 from mapreduce.outputs.copies import Copy, RunCopies, write_all
-from mapreduce.shuffle.pieces import Piece, chunks_of, size_of
+from mapreduce.outputs.parts import Part
 from mapreduce.storage import LOCAL, locked_dirs
-from mapreduce.storage.compression import compression_of
 from mapreduce.storage.local import attempting, reason_of
 from mapreduce.storage.store import Bytes
 
@@ -26,9 +24,9 @@ class Target:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def write(self, parts: list[list[Piece]], run_copies: RunCopies | None) -> None:
+    def write(self, parts: list[Part], run_copies: RunCopies) -> None:
         """Write the draft. `run_copies` has workers do it, if they share the driver's files."""
-        self.write_chunks(chunks_of(chain.from_iterable(parts)))
+        self.write_chunks(parts[0].chunks())
 
     def write_chunks(self, chunks: Iterable[Bytes]) -> None:
         raise Error(f"{self.name} must be a file, not a folder")
@@ -74,11 +72,8 @@ class FileTarget(Target):
             self.close()
             raise
 
-    def write(self, parts: list[list[Piece]], run_copies: RunCopies | None) -> None:
-        if run_copies is None:
-            return super().write(parts, run_copies)
-        offsets = accumulate(map(size_of, parts), initial=0)
-        run_copies([Copy(part, self._draft, next(offsets), self.name) for part in parts])
+    def write(self, parts: list[Part], run_copies: RunCopies) -> None:
+        run_copies([Copy(parts[0], self._draft, 0, self.name)])
 
     def write_chunks(self, chunks: Iterable[Bytes]) -> None:
         write_all(LOCAL.write_at(self._draft, 0, self.name), chunks)
@@ -107,10 +102,10 @@ class FolderTarget(Target):
         if self._exists and not all(map(locked_dirs.is_locked_dir, LOCAL.names(self._path))):
             raise Error(f"the output folder {self.name} is not empty; remove it, or name another")
 
-    def write(self, parts: list[list[Piece]], run_copies: RunCopies | None) -> None:
+    def write(self, parts: list[Part], run_copies: RunCopies) -> None:
         LOCAL.make_folder(self.draft)
-        write_parts(self.draft, self.name, parts, run_copies)
-        Copy([], f"{self.draft}/{SUCCESS}", 0, self.name).run()
+        run_copies([Copy(part, f"{self.draft}/{part.name}", 0, self.name) for part in parts])
+        Copy(Part(SUCCESS, []), f"{self.draft}/{SUCCESS}", 0, self.name).run()
         LOCAL.sync_folder(self.draft)
 
     def publish(self) -> None:
@@ -124,23 +119,6 @@ class FolderTarget(Target):
                 undo.callback(locked_dirs.discard, f"{self._path}/{name}")
             undo.pop_all()
         _sync_after_commit(self._path)
-
-
-def write_parts(
-    folder: str, name: str, parts: list[list[Piece]], run_copies: RunCopies | None
-) -> None:
-    """Write `part-00000` and so on, with the extension of the output `name`'s compression."""
-    suffix = "." + name.rstrip("/").rpartition(".")[2] if compression_of(name.rstrip("/")) else ""
-    digits = max(len(str(len(parts) - 1)), 5)
-    copies = [
-        Copy(part, f"{folder}/part-{number:0{digits}}{suffix}", 0, name)
-        for number, part in enumerate(parts)
-    ]
-    if run_copies is not None:
-        run_copies(copies)
-    else:
-        for copy in copies:
-            copy.run()
 
 
 def _lock_dir(folder: str, name: str) -> locked_dirs.LockedDir:

@@ -51,12 +51,17 @@ class BlockFile:
     def __enter__(self) -> BlockFile:
         return self
 
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+    def finish(self) -> None:
         if self._writer is not None:
-            try:
-                if failure is None:
-                    self._writer.finish()
-            finally:
+            self._writer.finish()
+            self._writer = None
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            if failure is None:
+                self.finish()
+        finally:
+            if self._writer is not None:
                 self._writer.abandon()
 
 

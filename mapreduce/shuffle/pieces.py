@@ -1,6 +1,7 @@
 """Pieces: unsorted data in scratch, such as output, results and spooled input."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from mapreduce.resources.sizes import MIB
@@ -14,8 +15,9 @@ class Piece(NamedTuple):
     path: str
     start: int
     end: int
-    size: int  # before compression
+    size: int  # of its chunks
     records: int
+    plain_size: int  # before an output format compressed them
 
     def chunks(self) -> Iterator[memoryview]:
         """Yield the bytes as they were added; each chunk is whole records."""
@@ -23,21 +25,43 @@ class Piece(NamedTuple):
 
 
 class PieceWriter:
-    """Appends chunks to a file, and cuts it into pieces of about `piece_size` bytes."""
+    """Appends chunks to a file, and cuts it into pieces of about `piece_size` plain bytes.
 
-    def __init__(self, file: BlockFile, piece_size: int) -> None:
+    With `next_file`, it moves on to new files as it goes, so that they can be freed one by one.
+    """
+
+    def __init__(
+        self, file: BlockFile, piece_size: int, next_file: Callable[[], BlockFile] | None = None
+    ) -> None:
         self.pieces: list[Piece] = []
-        self._file, self._piece_size = file, piece_size
+        self.piece_size, self._file, self._next_file = piece_size, file, next_file
+        self._size = 0
 
-    def add(self, chunk: Bytes, records: int) -> None:
-        file = self._file
-        if not self.pieces or self.pieces[-1].size >= self._piece_size:
-            self.pieces.append(Piece(file.path, file.size, file.size, 0, 0))
-        file.append(chunk)
+    def add(self, chunk: Bytes, records: int, plain_size: int | None = None) -> None:
+        if not self.pieces or self.pieces[-1].plain_size >= self.piece_size:
+            self._start_piece()
+        self._file.append(chunk)
+        self._size += len(chunk)
         last = self.pieces[-1]
         self.pieces[-1] = Piece(
-            file.path, last.start, file.size, last.size + len(chunk), last.records + records
+            last.path,
+            last.start,
+            self._file.size,
+            last.size + len(chunk),
+            last.records + records,
+            last.plain_size + (len(chunk) if plain_size is None else plain_size),
         )
+
+    def take(self) -> list[Piece]:
+        """Return the pieces so far. Further chunks start a new list."""
+        pieces, self.pieces = self.pieces, []
+        return pieces
+
+    def _start_piece(self) -> None:
+        if self._next_file and self._file.size > max(self._size // 16, self.piece_size // 8):
+            self._file.finish()
+            self._file = self._next_file()
+        self.pieces.append(Piece(self._file.path, self._file.size, self._file.size, 0, 0, 0))
 
 
 def chunks_of(pieces: Iterable[Piece]) -> Iterator[memoryview]:
@@ -53,14 +77,16 @@ def files_of(pieces: Iterable[Piece]) -> set[str]:
     return {piece.path for piece in pieces}
 
 
-def batched(pieces: Iterable[Piece], size: int) -> list[list[Piece]]:
+def batched[T](
+    items: Iterable[T], size: int, size_of: Callable[[T], int] = attrgetter("size")
+) -> list[list[T]]:
     """Group neighbours into lists of about `size` bytes."""
-    batches: list[list[Piece]] = []
+    batches: list[list[T]] = []
     held = size
-    for piece in pieces:
+    for item in items:
         if held >= size:
             batches.append([])
             held = 0
-        batches[-1].append(piece)
-        held += piece.size
+        batches[-1].append(item)
+        held += size_of(item)
     return batches

@@ -86,7 +86,7 @@ def test_a_file_and_a_folder_of_parts_hold_the_same(extension):
     assert unpack(Path(f"a.tsv{extension}").read_bytes()) == as_tsv(counts)
 
     success, *parts = sorted(Path(f"parts.jsonl{extension}").iterdir())
-    assert (success.name, parts[1].name) == ("_SUCCESS", f"part-00001{extension}")
+    assert (success.name, parts[1].name) == ("_SUCCESS", f"part-00001.jsonl{extension}")
     lines = unpack(b"".join(part.read_bytes() for part in parts)).splitlines()
     rows = [{"word": word, "count": count} for word, count in counts]
     assert list(map(json.loads, lines)) == list(mr.jsonl(success.parent)) == rows

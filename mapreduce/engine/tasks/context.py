@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 from mapreduce.callbacks.task_state import TaskState
@@ -17,12 +18,14 @@ from mapreduce.kernels.formats.record_formats import RecordFormat
 from mapreduce.kernels.formats.record_writer import RecordWriter
 from mapreduce.kernels.records import Stream
 from mapreduce.kernels.shuffle.collector import Collector
+from mapreduce.outputs.formats.base import Encoded, OutputFormat
 from mapreduce.resources.budget import Budget
 from mapreduce.resources.sizes import KIB
 from mapreduce.shuffle.blocks import BlockFile
 from mapreduce.shuffle.pieces import PieceWriter
 from mapreduce.shuffle.ranges import KeyRange
 from mapreduce.shuffle.runs import Run, write_run
+from mapreduce.storage.store import is_url
 from mapreduce.workers.executor import DriverLink
 
 _RECORD_SLACK = 64 * KIB  # a line of the largest size still fits beside a key
@@ -35,7 +38,8 @@ class TaskSettings(NamedTuple):
     budget: Budget
     scratch: str
     cuts: Cuts | None
-    formats: tuple[type[RecordFormat], ...]  # that output records are written in
+    kept: type[RecordFormat] | None  # of the records for a `Result`, if one is wanted
+    output: OutputFormat | None
     seed: int
     has_report: bool
 
@@ -54,6 +58,7 @@ class TaskContext:
         self.state = TaskState(self.draws)
         self.heartbeat, self.report = Heartbeat(link), ReportSampler(settings.has_report)
         self.reading = Reading(settings.budget, settings.cuts, codec, self.heartbeat.advance)
+        self.output_format = settings.output
         self.files: list[BlockFile] = []
         self.spills: list[Run] = []
 
@@ -61,24 +66,25 @@ class TaskContext:
         """Yield the segments. An open split asks for its next ones while it reads these."""
         segments = list(split.segments)
         while segments:
-            answer = self._link.ask() if split.is_open else list
+            next_segments = self._link.ask() if split.is_open else list[Segment]
             for segment in segments:
                 self.state.path = segment.path if isinstance(segment, Stored) else segment.file.name
                 yield segment
-            segments = answer()
+            segments = next_segments()
         self.state.path = None
 
     def batches(self, split: InputSplit) -> Iterator[Batch]:
         """Yield batches, each good until the next: two of a large record might not fit."""
         for segment in self.segments(split):
             for batch in segment.batches(self.reading):
-                self.draws.begin_batch(split.input, segment.file_number, batch.offsets)
+                self.draws.begin_batch(split.source, segment.file_number, batch.offsets)
                 yield batch
                 self.draws.end_batch()
                 batch.records.clear()
 
-    def new_file(self) -> BlockFile:
-        self.files.append(file := BlockFile(self._settings.scratch, self.task.is_large))
+    def new_file(self, may_compress: bool = True) -> BlockFile:
+        file = BlockFile(self._settings.scratch, self.task.is_large and may_compress)
+        self.files.append(file)
         # Not `enter_context`, which imports inspect in each new worker.
         return self._closing.push(file)
 
@@ -100,11 +106,20 @@ class TaskContext:
         load = memory if self.task.is_large else self.budget.load
         return Collector(memory, load, self.budget.record + _RECORD_SLACK, spill)
 
-    def merge(self, keys: KeyRange) -> Stream:
+    def read_merged(self, keys: KeyRange) -> Stream:
         return keys.merge(self.budget, self.heartbeat.advance)
 
     def output(self) -> OutputWriter:
-        return OutputWriter(self, self._settings.formats)
+        return OutputWriter(self, self._settings.kept, self.output_format)
+
+    def output_pieces(self) -> PieceWriter:
+        """Return a writer of pieces that are small enough to be divided among the parts."""
+        assert self.output_format is not None
+        spec = self.output_format.spec
+        size = min(self.budget.piece, (spec.part_size or self.budget.task) // 8 + 1)
+        is_packed = bool(spec.compression) or self.output_format.converts
+        new_file = partial(self.new_file, may_compress=not is_packed)
+        return PieceWriter(new_file(), size, None if is_url(self._settings.scratch) else new_file)
 
 
 class Spiller(NamedTuple):
@@ -119,17 +134,26 @@ class Spiller(NamedTuple):
 
 
 class OutputWriter:
-    """Write records to `writer`, which writes them in each format, then call `finish`."""
+    """Write records to `writer`, for the `Result` and for the output, then call `finish`."""
 
-    def __init__(self, context: TaskContext, formats: tuple[type[RecordFormat], ...]) -> None:
-        self._pieces = [PieceWriter(context.new_file(), context.budget.piece) for _ in formats]
-        self._writers: list[RecordWriter] = []
-        for kind, pieces in zip(formats, self._pieces, strict=True):
-            second, size = self._writers[-1] if self._writers else None, 2 * context.budget.block
-            self._writers.append(RecordWriter(kind(context.codec), size, pieces.add, second))
-        self.writer = self._writers[-1]
+    def __init__(
+        self, context: TaskContext, kept: type[RecordFormat] | None, output: OutputFormat | None
+    ) -> None:
+        budget, codec, self._has_output = context.budget, context.codec, output is not None
+        self._pieces = PieceWriter(context.new_file(), budget.piece)
+        self._keeper = self._encoder = None
+        if kept is not None:
+            self._keeper = RecordWriter(kept(codec), 2 * budget.block, self._pieces.add, None)
+        if output is not None and not (kept and output.is_like(kept)):
+            self._encoder = output.encoder(context.output_pieces(), codec, budget, self._keeper)
+        writer = self._encoder.writer if self._encoder else self._keeper
+        assert writer is not None
+        self.writer = writer
 
     def finish(self) -> Output:
-        for writer in self._writers:
-            writer.flush()
-        return tuple(writer.pieces for writer in self._pieces)
+        if self._keeper:
+            self._keeper.flush()
+        kept = self._pieces.pieces
+        encoded = self._encoder.finish() if self._encoder else Encoded(kept)
+        records = sum(piece.records for piece in encoded.pieces)
+        return Output(kept, encoded if self._has_output else None, records)

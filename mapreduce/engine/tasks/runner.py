@@ -30,9 +30,9 @@ class TaskRunner:
             context = TaskContext(self._settings, task, link, codec_for(tokens), closing)
             try:
                 with task_state.entered(context.state):
-                    value = step(context, task.source)
+                    value = step(context, task.input)
             except RecordError as error:
-                raise_at(error, str(task.source))
+                raise_at(error, str(task.input))
         return TaskResult(
             value,
             [file.path for file in context.files if file.size],

@@ -6,16 +6,28 @@ from typing import Any, NamedTuple
 
 from mapreduce.inputs.segments import Segment
 from mapreduce.inputs.skips import Skips
+from mapreduce.outputs.formats.base import Encoded
 from mapreduce.shuffle.pieces import Piece
 
-Output = tuple[list[Piece], ...]  # a task's records, in each of the formats that the job writes
 Histogram = tuple[list[tuple[bytes, int]], Counter[int]]  # the top keys; keys by their count
 
 
-class InputSplit(NamedTuple):
-    """A map task's source: consecutive segments of one of the job's inputs."""
+class Output(NamedTuple):
+    """Some of a job's records, in scratch."""
 
-    input: int
+    kept: list[Piece]  # for a `Result`
+    encoded: Encoded | None  # for the output
+    records: int
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return self.kept + (self.encoded.pieces if self.encoded else [])
+
+
+class InputSplit(NamedTuple):
+    """A map task's input: consecutive segments of one of the job's sources."""
+
+    source: int  # its number among the job's
     segments: list[Segment]
     is_open: bool = False  # the task asks for further segments as it goes
 
@@ -29,11 +41,11 @@ class InputSplit(NamedTuple):
 
 
 class Task(NamedTuple):
-    """One step of a job, applied to one source. It may run more than once."""
+    """One step of a job, applied to one input. It may run more than once."""
 
     step: str | Callable[..., Any]  # the name of a method of the job, or a function
     number: int  # within its stage
-    source: Any
+    input: Any  # an input split, a key range or the like
     is_large: bool  # its job is, so scratch is compressed and runs are long
     shares_memory: bool  # with a decompressor
 

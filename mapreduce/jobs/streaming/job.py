@@ -26,7 +26,7 @@ from mapreduce.kernels.formats.command_lines import collect_lines, lines_of
 from mapreduce.kernels.formats.record_formats import LineJsonl, LineText
 from mapreduce.kernels.records import Sink, Stream
 from mapreduce.kernels.text.lines import is_utf8
-from mapreduce.outputs.formats import RecordFormats
+from mapreduce.outputs.formats.base import RecordFormats
 from mapreduce.resources.budget import Budget
 from mapreduce.shuffle.ranges import KeyRange, all_keys
 from mapreduce.shuffle.runs import Run
@@ -40,7 +40,7 @@ class Streaming(ShuffleJob):
     """The job of `mr stream`. Its records are lines, and its keys are their first fields."""
 
     name = "stream"
-    formats = RecordFormats(kept=LineText, tsv=LineText, jsonl=LineJsonl)
+    formats = RecordFormats(kept=LineText, tsv=LineText, jsonl=LineJsonl, records="lines")
     input_needs = InputNeeds(Cuts.LINES, one_file_a_task=True)
     has_user_code = False
 
@@ -111,7 +111,7 @@ class Streaming(ShuffleJob):
         assert self.reducer is not None
         return _printed(
             context,
-            _through(self.reducer, context, context.report.watch_groups(context.merge(keys))),
+            _through(self.reducer, context, context.report.watch_groups(context.read_merged(keys))),
         )
 
     def _mapped(self, context: TaskContext, split: InputSplit) -> _Printed:

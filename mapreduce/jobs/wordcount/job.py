@@ -27,7 +27,7 @@ from mapreduce.jobs.wordcount.normalize import Normalizer
 from mapreduce.kernels.formats.record_formats import WordJsonl, WordTsv
 from mapreduce.kernels.records import Sink
 from mapreduce.kernels.text.words import WordCounter
-from mapreduce.outputs.formats import RecordFormats
+from mapreduce.outputs.formats.base import RecordFormats
 from mapreduce.shuffle.runs import Run
 lazy from mapreduce.jobs.wordcount.matching import Matcher
 lazy from mapreduce.kernels.text.ngrams import NgramCounter
@@ -66,7 +66,7 @@ def wordcount(
         lower: Make the text lower case first.
         normalize: Count Unicode's equivalent encodings of a word as one (NFC).
         pattern: A regular expression whose matches are the words.
-        ngrams: Count runs of this many words within a line.
+        ngrams: Count sequences of this many words within a line.
         stopwords: A file or a collection of words to leave out.
         lines: Count lines instead of words.
         input_format: `"text"`, `"files"`, `"jsonl"`, `"csv"` or `"parquet"`.
@@ -97,7 +97,9 @@ class WordCount(Counting):
     """The job of `mr.wordcount`. Its keys are the words' UTF-8, so they need no codec."""
 
     name = "wordcount"
-    formats = RecordFormats(kept=WordTsv, tsv=WordTsv, jsonl=WordJsonl)
+    formats = RecordFormats(
+        kept=WordTsv, tsv=WordTsv, jsonl=WordJsonl, records="words", names=("word", "count")
+    )
     has_user_code = False
 
     def __init__(

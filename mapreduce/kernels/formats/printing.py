@@ -7,6 +7,7 @@ from cython import address, cast, cfunc, declare
 from cython.cimports.libc.math import isfinite
 from cython.cimports.libc.string import memcpy
 from cython.cimports.mapreduce.kernels.c_types import (
+    EACH_BYTE,
     Done,
     Flag,
     Ptr,
@@ -14,6 +15,7 @@ from cython.cimports.mapreduce.kernels.c_types import (
     ascii_data,
     i64,
     is_ascii,
+    trailing_zeros,
     u8,
     u64,
 )
@@ -80,14 +82,21 @@ def _write_fields(out: Buffer, value: Any) -> Done:
             _write_fields(out, item)
         return 0
     else:
-        if type(value) is str:
-            write_utf8(out, value)
-        elif isinstance(value, (list, dict)):
-            write_json(out, value, 0)
-        else:
-            write_utf8(out, repr(value) if type(value) is float else as_field(value))
+        write_field(out, value)
         _escape_field(out, start)
     out.append_byte(9)
+
+
+def write_field(out: Buffer, value: Any) -> Done:
+    """Write a table's field, not yet escaped or quoted."""
+    if type(value) is str:
+        write_utf8(out, value)
+    elif type(value) is int:
+        _write_int(out, value)
+    elif isinstance(value, (list, dict, tuple)):
+        write_json(out, value, 0)
+    else:
+        write_utf8(out, repr(value) if type(value) is float else as_field(value))
 
 
 @cfunc
@@ -170,11 +179,35 @@ def write_json_text(out: Buffer, text: Ptr, size: Size) -> Done:
     index: Size
     written: Size = 0
     out.append_byte(34)
-    for index in range(size):
-        byte: u8 = text[index]
-        if byte < 32 or byte in (34, 92):
-            out.append(text + written, index - written)
-            out.append_bytes(JSON_ESCAPES[byte] if byte < 32 else b"\\")
-            written = index + (byte < 32)
+    while (index := written + _plain_prefix(text + written, size - written)) < size:
+        out.append(text + written, index - written)
+        if text[index] < 32:
+            out.append_bytes(JSON_ESCAPES[text[index]])
+        else:
+            out.append_byte(92)
+            out.append_byte(text[index])
+        written = index + 1
     out.append(text + written, size - written)
     out.append_byte(34)
+
+
+@cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _plain_prefix(text: Ptr, size: Size) -> Size:
+    """Return how many bytes come before the first that JSON escapes, testing eight at a time."""
+    at: Size = 0
+    word: u64 = 0
+    while at + 8 <= size:
+        memcpy(address(word), text + at, 8)
+        quotes: u64 = word ^ 34 * EACH_BYTE
+        slashes: u64 = word ^ 92 * EACH_BYTE
+        # A subtraction sets a byte's top bit if the byte was below what is taken from it.
+        below: u64 = (word - 32 * EACH_BYTE) | (quotes - EACH_BYTE) | (slashes - EACH_BYTE)
+        found: u64 = below & ~word & 128 * EACH_BYTE
+        if found:
+            return at + trailing_zeros(found) // 8
+        at += 8
+    while at < size and text[at] >= 32 and text[at] not in (34, 92):
+        at += 1
+    return at

@@ -206,7 +206,7 @@ class OnCluster:
         except KilledWorker as error:
             task = next(t.task for future, t in self._running.items() if future.key == error.task)
             raise Error(
-                f"Dask workers kept dying on {getattr(task, 'source', task)}; "
+                f"Dask workers kept dying on {getattr(task, 'input', task)}; "
                 f"the last was {error.last_worker.address}\n"
                 "see their logs; if memory ran out, lower --memory"
             ) from None
