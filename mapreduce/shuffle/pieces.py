@@ -37,6 +37,11 @@ class PieceWriter:
         self.piece_size, self._file, self._next_file = piece_size, file, next_file
         self._size = 0
 
+    @property
+    def folder(self) -> str:
+        """The scratch folder, which may be a URL."""
+        return self._file.path.rpartition("/")[0]
+
     def add(self, chunk: Bytes, records: int, plain_size: int | None = None) -> None:
         if not self.pieces or self.pieces[-1].plain_size >= self.piece_size:
             self._start_piece()
