@@ -1,6 +1,6 @@
 """Parts: the files of an output, and which pieces go in each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -24,6 +24,15 @@ class Part(NamedTuple):
 
     def chunks(self) -> Iterator[Bytes]:
         return filter(None, chain([self.start], chunks_of(self.pieces), [self.end]))
+
+
+def folders_of(names: Iterable[str]) -> list[str]:
+    """Return every folder that these relative names lie in, each before those inside it."""
+    folders = set()
+    for name in names:
+        while (name := name.rpartition("/")[0]) and name not in folders:
+            folders.add(name)
+    return sorted(folders)
 
 
 def divide(encoded: list[Encoded], size: int | None, extensions: str) -> list[Part]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from mapreduce.errors import Error, warn
 from mapreduce.outputs.copies import Copy, RunCopies
-from mapreduce.outputs.parts import Part
+from mapreduce.outputs.parts import Part, folders_of
 from mapreduce.outputs.targets import SUCCESS, Target
 from mapreduce.storage.remote import RemoteStore
 from mapreduce.storage.store import Bytes, shown
@@ -51,6 +51,7 @@ class RemoteFolder(Target):
         super().__init__(shown(url))
         self._store, self._url = RemoteStore(), url.rstrip("/")
         self._is_unfinished = False
+        self._folders: list[str] = []
         check_writable(f"{self._url}/{SUCCESS}")
         self._check_empty()
 
@@ -61,6 +62,8 @@ class RemoteFolder(Target):
     def write(self, parts: list[Part], run_copies: RunCopies) -> None:
         self._check_empty()  # another job may have finished there meanwhile
         self._is_unfinished = True
+        self._folders = folders_of(part.name for part in parts)
+        self._store.make_folders(self._url, self._folders)
         run_copies([Copy(part, f"{self._url}/{part.name}", 0, self.name) for part in parts])
 
     def publish(self) -> None:
@@ -73,8 +76,10 @@ class RemoteFolder(Target):
         try:
             # `_SUCCESS` may be there though its request failed, and must not outlast a part.
             self._store.delete(f"{self._url}/{SUCCESS}")
-            names = self._store.names(self._url)
-            parts = [name for name in names if name.startswith(("part-", DRAFT_PREFIX))]
+            names = self._store.files_in(self._url)
+            ours = ("part-", DRAFT_PREFIX)
+            parts = [name for name in names if name.rpartition("/")[2].startswith(ours)]
             self._store.delete_files(self._url, parts)
+            self._store.remove_empty_folders(self._url, self._folders)
         except Error as error:
             warn(f"{error}; unfinished parts are left behind")

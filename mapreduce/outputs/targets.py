@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from mapreduce.errors import Error, printable, warn
 from mapreduce.outputs.copies import Copy, RunCopies, write_all
-from mapreduce.outputs.parts import Part
+from mapreduce.outputs.parts import Part, folders_of
 from mapreduce.storage import LOCAL, locked_dirs
-from mapreduce.storage.local import attempting, reason_of
+from mapreduce.storage.local import attempting, missing_folders, reason_of
 from mapreduce.storage.store import Bytes
 
 SUCCESS = "_SUCCESS"
@@ -58,19 +58,54 @@ class ThroughTarget(Target):
         self._writer.abandon()
 
 
-class FileTarget(Target):
+class LocalTarget(Target):
+    """A draft in the nearest folder that exists. Missing ones are made only at the commit."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._path = os.path.realpath(name)
+
+    def _start_draft(self, folder: str) -> None:
+        """Lock a dir near `folder`, and try out in it the names of the folders that are missing."""
+        missing = missing_folders(folder)
+        nearest = os.path.dirname(missing[0]) if missing else folder
+        with self._opening(f"{self.name} in {nearest}"):
+            self.locked_dir = locked_dirs.LockedDir(nearest)
+            self._draft = os.path.join(self.locked_dir.path, os.path.basename(self._path))
+            if missing:
+                self._draft = f"{self.locked_dir.path}/{os.path.relpath(self._path, nearest)}"
+                LOCAL.make_folders(os.path.dirname(self._draft))
+
+    @contextmanager
+    def _opening(self, place: str) -> Iterator[None]:
+        with ExitStack() as undo:
+            undo.callback(self.close)
+            try:
+                yield
+            except Error as error:
+                raise Error(f"cannot write {place}: {reason_of(error)}") from error
+            undo.pop_all()
+
+    def publish(self) -> None:
+        missing = missing_folders(os.path.dirname(self._path))
+        with ExitStack() as undo:
+            for folder in missing:
+                LOCAL.make_folders(folder)
+                undo.callback(_remove_made, folder)
+            LOCAL.publish(self._draft, self._path)
+            undo.pop_all()
+        for path in [*missing, self._path]:
+            sync_after_commit(os.path.dirname(path))
+
+
+class FileTarget(LocalTarget):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         if os.path.exists(self._path) and not os.access(self._path, os.W_OK):
             raise Error(f"cannot write {name}: Permission denied")
-        self.locked_dir = _lock_dir(os.path.dirname(self._path), name)
-        self._draft = f"{self.locked_dir.path}/{os.path.basename(self._path)}"
-        try:
+        self._start_draft(os.path.dirname(self._path))
+        with self._opening(name):
             LOCAL.write_at(self._draft, 0, name).abandon()  # tries out the name
-        except BaseException:
-            self.close()
-            raise
 
     def write(self, parts: list[Part], run_copies: RunCopies) -> None:
         run_copies([Copy(parts[0], self._draft, 0, self.name)])
@@ -78,57 +113,53 @@ class FileTarget(Target):
     def write_chunks(self, chunks: Iterable[Bytes]) -> None:
         write_all(LOCAL.write_at(self._draft, 0, self.name), chunks)
 
-    def publish(self) -> None:
-        LOCAL.publish(self._draft, self._path)
-        _sync_after_commit(os.path.dirname(self._path))
 
-
-class FolderTarget(Target):
+class FolderTarget(LocalTarget):
     """A new folder is renamed in whole. One that exists may be a mount, so parts move into it."""
 
     has_parts = True
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._path = os.path.realpath(name)
         self._exists = os.path.lexists(self._path)
         self._check_empty()
-        self.locked_dir = _lock_dir(
-            self._path if self._exists else os.path.dirname(self._path), name
-        )
-        self.draft = f"{self.locked_dir.path}/parts"
+        self._start_draft(self._path if self._exists else os.path.dirname(self._path))
+        with self._opening(name):
+            LOCAL.make_folder(self._draft)
 
     def _check_empty(self) -> None:
         if self._exists and not all(map(locked_dirs.is_locked_dir, LOCAL.names(self._path))):
             raise Error(f"the output folder {self.name} is not empty; remove it, or name another")
 
     def write(self, parts: list[Part], run_copies: RunCopies) -> None:
-        LOCAL.make_folder(self.draft)
-        run_copies([Copy(part, f"{self.draft}/{part.name}", 0, self.name) for part in parts])
-        Copy(Part(SUCCESS, []), f"{self.draft}/{SUCCESS}", 0, self.name).run()
-        LOCAL.sync_folder(self.draft)
+        folders = [f"{self._draft}/{name}" for name in folders_of(part.name for part in parts)]
+        for folder in folders:
+            LOCAL.make_folder(folder)
+        run_copies([Copy(part, f"{self._draft}/{part.name}", 0, self.name) for part in parts])
+        Copy(Part(SUCCESS, []), f"{self._draft}/{SUCCESS}", 0, self.name).run()
+        for folder in [*folders, self._draft]:
+            LOCAL.sync_folder(folder)
 
     def publish(self) -> None:
         if not self._exists:
-            LOCAL.publish(self.draft, self._path)
-            return _sync_after_commit(os.path.dirname(self._path))
+            return super().publish()
         self._check_empty()
         with ExitStack() as undo:
-            for name in sorted(LOCAL.names(self.draft), key=lambda name: name == SUCCESS):
-                LOCAL.publish(f"{self.draft}/{name}", f"{self._path}/{name}")
+            for name in sorted(LOCAL.names(self._draft), key=lambda name: name == SUCCESS):
+                LOCAL.publish(f"{self._draft}/{name}", f"{self._path}/{name}")
                 undo.callback(locked_dirs.discard, f"{self._path}/{name}")
             undo.pop_all()
-        _sync_after_commit(self._path)
+        sync_after_commit(self._path)
 
 
-def _lock_dir(folder: str, name: str) -> locked_dirs.LockedDir:
+def _remove_made(folder: str) -> None:
     try:
-        return locked_dirs.LockedDir(folder)
+        LOCAL.remove_if_empty(folder)  # another job may have begun to use it
     except Error as error:
-        raise Error(f"cannot write {name} in {folder}: {reason_of(error)}") from error
+        warn(f"{error}; it is left behind")
 
 
-def _sync_after_commit(folder: str) -> None:
+def sync_after_commit(folder: str) -> None:
     try:
         LOCAL.sync_folder(folder)
     except Error as error:

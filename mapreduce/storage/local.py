@@ -187,6 +187,14 @@ class LocalStore:
         with attempting("create the folder", path):
             os.makedirs(path, exist_ok=True)
 
+    def remove_if_empty(self, folder: str) -> None:
+        with attempting("remove", folder):
+            try:
+                os.rmdir(folder)
+            except OSError as error:
+                if error.errno not in (errno.ENOTEMPTY, errno.ENOENT):
+                    raise
+
     def make_link(self, path: str, target: str) -> None:
         with attempting("create", path):
             os.symlink(target, path)
@@ -236,6 +244,11 @@ class LocalStore:
             for name in os.listdir(path):
                 self.delete(f"{path}/{name}")
             os.rmdir(path)
+
+
+def missing_folders(folder: str) -> list[str]:
+    """Return those of an absolute path and its parents that do not exist, outermost first."""
+    return [] if os.path.lexists(folder) else [*missing_folders(os.path.dirname(folder)), folder]
 
 
 def reserve_standard_streams() -> None:

@@ -66,6 +66,26 @@ class RemoteStore:
             return [name.rpartition("/")[2] for name in listed if name != path]
         return []
 
+    def files_in(self, folder: str) -> list[str]:
+        """Return the relative names of all files below a folder, hidden ones too."""
+        with reaching("list", folder) as (system, path), suppress(FileNotFoundError):
+            names = (name for name in system.find(path) if name.startswith(f"{path}/"))
+            return [name[len(path) + 1 :] for name in names if not name.endswith("/")]
+        return []
+
+    def make_folders(self, folder: str, names: list[str]) -> None:
+        """Make subfolders, where there are real ones. Tasks that did so would race each other."""
+        with reaching("make folders in", folder) as (system, path):
+            for name in [] if is_object_store(system) else names:
+                system.makedirs(f"{path}/{name}", exist_ok=True)
+
+    def remove_empty_folders(self, folder: str, names: list[str]) -> None:
+        """Undo `make_folders`, except for those that hold something."""
+        with reaching("remove folders in", folder) as (system, path):
+            for name in [] if is_object_store(system) else reversed(names):
+                with suppress(OSError):
+                    system.rmdir(f"{path}/{name}")
+
     def delete(self, path: str) -> None:
         with reaching("remove", path) as (system, name), suppress(FileNotFoundError):
             system.rm(name, recursive=True)

@@ -156,8 +156,18 @@ def test_the_shell_cannot_make_an_input_the_output_either(tmp_path, line):
     assert (job.returncode, (tmp_path / "in").read_text()) == (2, "a b a")
 
 
+@pytest.mark.parametrize("output", ["a/b/out", "a/b/out/"])
+def test_missing_parents_are_made_only_by_a_job_that_succeeds(tmp_path, output):
+    with pytest.raises(mr.Error, match="work has started"):
+        mr.run("in", never, output=output, report="c/report", workers=0)
+    assert os.listdir() == ["in"]
+    mr.wordcount("in", output=output, report="a/c/report", workers=0)
+    assert watching.read_output(tmp_path / output) == ANSWER and os.path.exists("a/c/report")
+
+
 @pytest.mark.parametrize(
-    "output", ["missing/out", "missing/out/", "in/out", "old/", "loop", "x" * 300]
+    "output",
+    ["in/out", "in/a/out/", "old/", "loop", "x" * 300, f"a/{'x' * 300}/out", f"a/{'x' * 300}/"],
 )
 def test_an_impossible_output_fails_before_work_starts(tmp_path, output):
     os.symlink("loop", "loop")
