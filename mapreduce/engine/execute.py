@@ -14,7 +14,7 @@ from mapreduce.engine.metrics import JobMetrics
 from mapreduce.engine.progress import Progress
 from mapreduce.engine.settings import Options
 from mapreduce.engine.setup import Input, plan_input, start_plans, start_workers
-from mapreduce.engine.writing import write_draft
+from mapreduce.engine.stages.writing import write_draft
 from mapreduce.errors import Error, UsageError, warn
 from mapreduce.inputs.sources import Source
 from mapreduce.outputs.formats.base import RecordFormats

@@ -16,6 +16,7 @@ from mapreduce.errors import require
 from mapreduce.inputs.plans import InputNeeds, ItemsPlan, Plan, Planning
 from mapreduce.inputs.sources import Source
 from mapreduce.outputs.formats.base import OutputFormat
+from mapreduce.outputs.partitions.fields import partitioning_of
 from mapreduce.outputs.targets import Target
 from mapreduce.resources import budget
 from mapreduce.resources.budget import Budget
@@ -90,11 +91,15 @@ def start_workers(
     uses_urls = job_input.has_urls or is_url(scratch) or is_url(options.output or "")
     client = _REMOTE_LIBRARIES if uses_urls else 0
     libraries = client + max(one.libraries for one in (*job_input.plans, output) if one)
+    spec = options.writing
+    partitioning = partitioning_of(spec, job.formats) if spec and spec.partition_by else None
 
     def runner(shares: Budget) -> TaskRunner:
         kept, cuts = job.formats.kept if options.keep else None, job.input_needs.cuts
         has_report = options.report is not None
-        settings = TaskSettings(shares, scratch, cuts, kept, output, options.seed, has_report)
+        settings = TaskSettings(
+            shares, scratch, cuts, kept, output, options.seed, has_report, partitioning
+        )
         return TaskRunner(job, settings, options.setup)
 
     if options.cluster is not None and options.workers != 0:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from mapreduce.arguments import check_choice, check_integer
 from mapreduce.engine.job import JobOutput
 from mapreduce.engine.stage import Stage, Stages, joined
+from mapreduce.engine.stages.shuffling import merge_uncombined, shuffle
 from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import Output
-from mapreduce.jobs.shuffling import ShuffleJob, merge_uncombined, shuffle
+from mapreduce.jobs.shuffling import ShuffleJob
 from mapreduce.kernels.combine.counts import Frequent, Ranker, Shortlist, Unwrapped
 from mapreduce.kernels.records import Stream
 from mapreduce.resources.budget import Budget
-from mapreduce.shuffle.pieces import files_of
 from mapreduce.shuffle.ranges import KeyRange, all_keys
 from mapreduce.shuffle.runs import Run, RunWriter
 
@@ -85,7 +85,7 @@ class Counting(ShuffleJob):
         rare = [found.rare[count] for count in reversed(range(_RARE)) for found in ranked]
         if not (common := [run for found in ranked for run in found.common]):
             return rare
-        keeps = files_of(piece for output in rare for piece in output.pieces)
+        keeps = {path for output in rare for path in output.files}
         # Each record is a group of its own, so `bytes` leaves a bound as it is.
         ranges = yield from shuffle(common, budget, merge_uncombined, bytes, keeps=keeps)
         return (yield from Stage("sort", self.list_by_count, ranges, keeps).values()) + rare

@@ -1,12 +1,11 @@
 """The base of the jobs that bring equal keys together: map, shuffle, reduce."""
 
-from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any
 
-from mapreduce.engine import sizing
 from mapreduce.engine.job import Job, JobOutput
-from mapreduce.engine.stage import Stage, Stages, Step, joined
+from mapreduce.engine.stage import Stage, Stages, joined
+from mapreduce.engine.stages.shuffling import shuffle
 from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit, Output
 from mapreduce.jobs.combiners.trial import Trial
@@ -14,7 +13,7 @@ from mapreduce.kernels.codec import keys as key_codec
 from mapreduce.kernels.combine.combined import Combined
 from mapreduce.kernels.records import Stream
 from mapreduce.resources.budget import Budget
-from mapreduce.shuffle.ranges import KeyRange, all_keys, choose_ranges, merge_groups
+from mapreduce.shuffle.ranges import KeyRange
 from mapreduce.shuffle.runs import Run, write_run
 
 
@@ -55,32 +54,3 @@ class ShuffleJob(Job):
     def group_of(self, key: bytes) -> bytes:
         """Cut a key down to its reducer's group, so that no range's bound splits a group."""
         return bytes(key_codec.group_of(key))
-
-
-def merge_uncombined(context: TaskContext, keys: KeyRange) -> list[Run]:
-    """Make one run of several, with all their records."""
-    return write_run(context.read_merged(keys), context.new_file(), context.budget.block)
-
-
-def shuffle(
-    runs: list[Run],
-    budget: Budget,
-    merge: Step[KeyRange, list[Run]],
-    group_of: Callable[[bytes], bytes],
-    count: int | None = None,
-    keeps: Collection[str] = (),
-) -> Stages[list[KeyRange]]:
-    """Cut the runs' keys into ranges for the reducers, `count` of them at most."""
-    runs = yield from consolidate(runs, budget, merge, keeps)
-    return choose_ranges(runs, count or sizing.range_count(all_keys(runs).size, budget), group_of)
-
-
-def consolidate(
-    runs: list[Run], budget: Budget, merge: Step[KeyRange, list[Run]], keeps: Collection[str] = ()
-) -> Stages[list[Run]]:
-    """Merge neighbouring runs until one task can merge them all."""
-    while len(merge_groups(runs, budget)) > 1:
-        # A group for each of many workers would leave too many runs, and need another pass.
-        groups = merge_groups(runs, budget, least=min(budget.workers, budget.fan_in))
-        runs = yield from joined(Stage("merge", merge, groups, keeps))
-    return runs

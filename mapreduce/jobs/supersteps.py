@@ -10,6 +10,7 @@ from mapreduce.callbacks.user_errors import raise_at
 from mapreduce.engine.job import JobOutput
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.stage import Stage, Stages, joined
+from mapreduce.engine.stages.shuffling import consolidate, merge_uncombined, shuffle
 from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit, Output
 from mapreduce.errors import RecordError, UsageError, shorten
@@ -17,7 +18,7 @@ from mapreduce.inputs.sources import Source
 from mapreduce.jobs.combiners.checks import Combiner, check_combiner
 from mapreduce.jobs.map_output import MapOutput
 from mapreduce.jobs.result import Result, run_job
-from mapreduce.jobs.shuffling import ShuffleJob, consolidate, merge_uncombined, shuffle
+from mapreduce.jobs.shuffling import ShuffleJob
 from mapreduce.kernels.calls.groups import Groups, reduce_groups
 from mapreduce.kernels.calls.mapping import map_pairs
 from mapreduce.kernels.calls.vertices import Finder, Superstep, load_vertices

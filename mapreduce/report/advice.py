@@ -17,6 +17,7 @@ _BUSY = {
     "sort": "sorting by count",
     "load": "loading the graph",
     "superstep": "in supersteps",
+    "partition": "bringing each partition together",
     "pack": "compressing the output",
     "write": "writing the output",
 }

@@ -27,6 +27,7 @@ COLOURS = {
     "sort": "#66ccee",
     "load": "#66ccee",
     "superstep": "#aa3377",
+    "partition": "#aa7755",
     "pack": "#ee9944",
     "write": "#555555",
     DRIVER: "#bbbbbb",

@@ -19,6 +19,7 @@ from mapreduce.kernels.formats.record_writer import RecordWriter
 from mapreduce.kernels.records import Stream
 from mapreduce.kernels.shuffle.collector import Collector
 from mapreduce.outputs.formats.base import Encoded, OutputFormat
+from mapreduce.outputs.partitions.fields import Partitioning
 from mapreduce.resources.budget import Budget
 from mapreduce.resources.sizes import KIB
 from mapreduce.shuffle.blocks import BlockFile
@@ -27,6 +28,7 @@ from mapreduce.shuffle.ranges import KeyRange
 from mapreduce.shuffle.runs import Run, write_run
 from mapreduce.storage.store import is_url
 from mapreduce.workers.executor import DriverLink
+lazy from mapreduce.engine.tasks.partitioning import PartitionWriter
 
 _RECORD_SLACK = 64 * KIB  # a line of the largest size still fits beside a key
 _LEAST_BLOCKS = 32  # in a run, so that even a small one has keys to choose ranges by
@@ -42,6 +44,7 @@ class TaskSettings(NamedTuple):
     output: OutputFormat | None
     seed: int
     has_report: bool
+    partitioning: Partitioning | None = None
 
 
 class TaskContext:
@@ -59,6 +62,7 @@ class TaskContext:
         self.heartbeat, self.report = Heartbeat(link), ReportSampler(settings.has_report)
         self.reading = Reading(settings.budget, settings.cuts, codec, self.heartbeat.advance)
         self.output_format = settings.output
+        self.partitioning, self.partition_encoders = settings.partitioning, 0
         self.files: list[BlockFile] = []
         self.spills: list[Run] = []
 
@@ -141,12 +145,15 @@ class OutputWriter:
     ) -> None:
         budget, codec, self._has_output = context.budget, context.codec, output is not None
         self._pieces = PieceWriter(context.new_file(), budget.piece)
-        self._keeper = self._encoder = None
+        self._keeper = self._encoder = self._partitions = None
         if kept is not None:
             self._keeper = RecordWriter(kept(codec), 2 * budget.block, self._pieces.add, None)
-        if output is not None and not (kept and output.is_like(kept)):
+        if context.partitioning is not None:
+            self._partitions = PartitionWriter(context, context.partitioning, self._keeper)
+        elif output is not None and not (kept and output.is_like(kept)):
             self._encoder = output.encoder(context.output_pieces(), codec, budget, self._keeper)
-        writer = self._encoder.writer if self._encoder else self._keeper
+        first = self._partitions or self._encoder
+        writer = first.writer if first else self._keeper
         assert writer is not None
         self.writer = writer
 
@@ -154,6 +161,8 @@ class OutputWriter:
         if self._keeper:
             self._keeper.flush()
         kept = self._pieces.pieces
+        if self._partitions:
+            return self._partitions.finish(kept)
         encoded = self._encoder.finish() if self._encoder else Encoded(kept)
         records = sum(piece.records for piece in encoded.pieces)
         return Output(kept, encoded if self._has_output else None, records)

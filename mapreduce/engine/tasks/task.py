@@ -7,9 +7,23 @@ from typing import Any, NamedTuple
 from mapreduce.inputs.segments import Segment
 from mapreduce.inputs.skips import Skips
 from mapreduce.outputs.formats.base import Encoded
-from mapreduce.shuffle.pieces import Piece
+from mapreduce.shuffle.pieces import Piece, files_of
+from mapreduce.shuffle.runs import Run
 
 Histogram = tuple[list[tuple[bytes, int]], Counter[int]]  # the top keys; keys by their count
+
+
+class Partitioned(NamedTuple):
+    """Some of the records of an output with `partition_by`."""
+
+    runs: list[Run]  # of records and markers, by folder
+    direct: dict[str, Encoded]  # what each marker stands for
+    types: dict[str, str]  # of the partition's fields
+
+    @property
+    def files(self) -> set[str]:
+        pieces = (piece for one in self.direct.values() for piece in one.pieces)
+        return files_of(pieces) | {run.path for run in self.runs}
 
 
 class Output(NamedTuple):
@@ -18,10 +32,12 @@ class Output(NamedTuple):
     kept: list[Piece]  # for a `Result`
     encoded: Encoded | None  # for the output
     records: int
+    partitioned: Partitioned | None = None  # in place of `encoded`
 
     @property
-    def pieces(self) -> list[Piece]:
-        return self.kept + (self.encoded.pieces if self.encoded else [])
+    def files(self) -> set[str]:
+        files = files_of(self.kept + (self.encoded.pieces if self.encoded else []))
+        return files | self.partitioned.files if self.partitioned else files
 
 
 class InputSplit(NamedTuple):

@@ -12,6 +12,7 @@ from mapreduce.arguments import check_integer
 from mapreduce.callbacks.output_fallbacks import as_json
 from mapreduce.engine.job import JobOutput
 from mapreduce.engine.stage import Stage, Stages, joined
+from mapreduce.engine.stages.shuffling import shuffle
 from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit, Output
 from mapreduce.errors import UsageError
@@ -20,7 +21,7 @@ from mapreduce.inputs.formats.text import unify_line_ends
 from mapreduce.inputs.plans import InputNeeds
 from mapreduce.inputs.segments import FileSegment, Segment, Stored
 from mapreduce.inputs.texts import texts_of
-from mapreduce.jobs.shuffling import ShuffleJob, shuffle
+from mapreduce.jobs.shuffling import ShuffleJob
 from mapreduce.jobs.streaming.commands import Command
 from mapreduce.kernels.formats.command_lines import collect_lines, lines_of
 from mapreduce.kernels.formats.record_formats import LineJsonl, LineText

@@ -18,6 +18,7 @@ from mapreduce.outputs.parts import Part, divide
 from mapreduce.outputs.targets import Target
 from mapreduce.resources.budget import Budget
 from mapreduce.shuffle.pieces import Piece, batched, files_of, size_of
+lazy from mapreduce.engine.stages.partitioning import by_partition
 
 _SHARES_PER_WORKER = 8  # scratch is freed after each, so the disk holds little twice
 _MOST_PER_TASK = 256  # small files
@@ -29,6 +30,8 @@ def write_draft(
     """Write the draft, and return its size."""
     keeps = files_of(piece for one in records.outputs for piece in one.kept)
     encoded = [one.encoded for one in records.outputs if one.encoded]
+    if shares := [one.partitioned for one in records.outputs if one.partitioned]:
+        encoded = driver.run_all(by_partition(shares, keeps, workers.budget))
     driver.keep_only(keeps | files_of(_pieces_of(encoded)))  # the runs make room for the output
     columns = output.unify([one.columns for one in encoded if one.pieces])
     parts = _parts(encoded, records.is_one_part_each, output, target, workers.budget)
@@ -52,7 +55,7 @@ def _parts(
     if not target.has_parts:
         return [Part("", list(_pieces_of(encoded)))]
     size = output.spec.part_size
-    if size is None and not is_one_each:
+    if size is None and (output.spec.partition_by or not is_one_each):
         total = sum(piece.plain_size for piece in _pieces_of(encoded))
         size = min(max(total // (4 * budget.workers), budget.piece), budget.task)
     return divide(encoded or [Encoded([])], size, output.spec.extensions)

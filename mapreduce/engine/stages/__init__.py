@@ -1,0 +1,1 @@
+"""The stages that jobs of every kind share."""
