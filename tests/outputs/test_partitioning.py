@@ -6,14 +6,27 @@ import resource
 from collections import defaultdict, namedtuple
 
 import duckdb
-import polars
 import pyarrow.dataset
 import pytest
 from support import run_mr, tiny_buffers
 
 import mapreduce as mr
 
-AWKWARD = ["../x", "a/b", "..", "", None, "a=b", "%41", "é 中", "a+b ", "\n", "en", "EN", "x_$folder$"]
+AWKWARD = [
+    "../x",
+    "a/b",
+    "..",
+    "",
+    None,
+    "a=b",
+    "%41",
+    "é 中",
+    "a+b ",
+    "\n",
+    "en",
+    "EN",
+    "x_$folder$",
+]
 NULL_LIKE = ["__HIVE_DEFAULT_PARTITION__", "NULL"]
 Row = namedtuple("Row", "lang n")
 
@@ -45,7 +58,7 @@ def by_number(rows):
     return sorted(rows, key=lambda row: row["n"])
 
 
-@pytest.mark.parametrize("seed, name", enumerate(["a.jsonl", "a.jsonl.zst", "a.csv.gz"]))
+@pytest.mark.parametrize("seed, name", [(0, "a.jsonl"), (1, "a.jsonl.zst"), (2, "a.csv.gz")])
 def test_large_and_small_partitions_keep_their_order(tmp_path, seed, name):
     draw = random.Random(seed)
     rows = [
@@ -100,7 +113,9 @@ def test_counts_and_a_saved_result(tmp_path):
 
 def test_word_counts_by_a_number_warn_of_the_type(tmp_path):
     out = tmp_path / "out.csv"
-    done = run_mr("wordcount", "-", "-o", out, "--partition-by", "count", stdin=b"b a c " + b"d " * 9)
+    done = run_mr(
+        "wordcount", "-", "-o", out, "--partition-by", "count", stdin=b"b a c " + b"d " * 9
+    )
     assert b"int values of 'count' become text" in done.stderr
     assert contents(out) == {
         "count=1/part-00000.csv": "word\na\nb\nc\n",
@@ -156,6 +171,8 @@ def test_many_partitions_need_few_descriptors_and_a_file_each(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert contents(tmp_path / "out.jsonl") == {
-        f"lang={lang}/part-00000.jsonl": "".join(json.dumps({"n": row["n"]}) + "\n" for row in group)
+        f"lang={lang}/part-00000.jsonl": "".join(
+            json.dumps({"n": row["n"]}) + "\n" for row in group
+        )
         for (lang,), group in grouped(rows, "lang").items()
     }
