@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import sys
 from collections.abc import Callable
@@ -90,11 +91,33 @@ def _documents(
     return Dataset(write, (source,))
 
 
+def _corpus(save: Callable[[pyarrow.Table, Path], object], source: str = "zipf.txt") -> Dataset:
+    """Documents of many lengths, from text that never repeats. A tenth are copies of others."""
+
+    def write(path: Path) -> None:
+        rng, texts = random.Random(0), []
+        with path.with_name(source).open(encoding="utf-8") as lines:
+            while passage := "".join(islice(lines, rng.randrange(1, 2 * _DOCUMENT_LINES))):
+                texts.append(passage)
+        texts += rng.choices(texts, k=len(texts) // 9)
+        rng.shuffle(texts)
+        save(pyarrow.table({"id": range(len(texts)), "text": texts}), path)
+
+    return Dataset(write, (source,))
+
+
 def _save_shards(table: pyarrow.Table, folder: Path) -> None:
     folder.mkdir()
     for number, shard in enumerate(table.to_batches(len(table) // _SHARDS + 1)):
         with pyarrow.output_stream(folder / f"{number:02}.jsonl.zst", compression="zstd") as file:
             file.write("".join(f"{json.dumps(row)}\n" for row in shard.to_pylist()).encode())
+
+
+def _save_parquet_shards(table: pyarrow.Table, folder: Path) -> None:
+    folder.mkdir()
+    for number, shard in enumerate(table.to_batches(len(table) // _SHARDS + 1)):
+        path = folder / f"{number:02}.parquet"
+        pyarrow.parquet.write_table(pyarrow.table(shard), path, compression="zstd")
 
 
 def _save_parquet(table: pyarrow.Table, path: Path) -> None:
@@ -118,6 +141,7 @@ DATASETS = {
     "russian.txt": _repeated("ru.txt", "256M"),
     "few.txt": _generated("few --size 1G"),
     "unique.txt": _generated("unique --size 520000000"),
+    "zipf.txt": _generated("zipf --size 351000000 --vocabulary 1000000"),
     "urls.txt": _generated("urls --size 256M --vocabulary 5000000 --skew 0.8"),
     "hot-key.txt": _generated("zipf --size 256M --skew 4"),
     "access.log": _generated("log --size 256M"),
@@ -145,6 +169,8 @@ DATASETS = {
     ),
     "shards": _documents(_save_shards),
     "shards-1G": _documents(_save_shards, "english.txt"),
+    "corpus": _corpus(_save_shards),
+    "corpus-parquet": _corpus(_save_parquet_shards),
     "documents.csv": _documents(pyarrow.csv.write_csv),
     "documents.parquet": _documents(_save_parquet),
 }

@@ -1,10 +1,14 @@
 """Digests of an output, a file or a folder of parts, that differ when the answers do."""
 
 import hashlib
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+import pyarrow.parquet
 
 Digest = Callable[[Path], str]
 
@@ -24,6 +28,21 @@ def ranks(output: Path) -> str:
     rows = (line.split() for line in _read(output, iter))
     # An irrational factor keeps short decimals off the boundaries between roundings.
     return _hash(sorted(b"%b %.6g\n" % (key, float(rank) * math.pi) for key, rank in rows))
+
+
+def documents(output: Path) -> str:
+    """The ids and texts in any order, from Parquet or zstd JSONL files at any depth."""
+    parts = (path for path in output.rglob("[!._]*") if path.is_file())
+    rows = (f"{row['id']} {row['text']}" for part in parts for row in _rows(part))
+    return _hash(sorted(hashlib.sha256(row.encode()).digest() for row in rows))
+
+
+def _rows(part: Path) -> Iterator[dict[str, Any]]:
+    if part.suffix == ".parquet":
+        yield from pyarrow.parquet.read_table(part).to_pylist()
+    else:
+        with zstd.open(part) as lines:
+            yield from map(json.loads, lines)
 
 
 def _read(output: Path, pieces: Callable[[BinaryIO], Iterable[bytes]]) -> Iterator[bytes]:

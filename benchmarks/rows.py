@@ -9,6 +9,12 @@ from benchmarks.model import OUTPUT, Contender, Role, Row
 from benchmarks.sql import PATTERN, TOP
 
 _QUERY_ENGINES = {"ClickHouse": "clickhouse", "DuckDB": "duck", "Polars": "polar"}
+_CORPUS_TOOLS = {
+    "pool": "Pool and orjson",
+    "duck": "DuckDB",
+    "daft_frame": "Daft",
+    "trove": "datatrove",
+}
 _SORT = 'LC_ALL=C sort -S 2G --parallel "$CORES"'
 
 
@@ -125,6 +131,15 @@ def _stream(name: str, title: str, dataset: str, options: str) -> Row:
     return Row(name, title, (dataset,), f"{command} -o {OUTPUT}", others, timeout=120)
 
 
+def _corpus(name: str, title: str, job: str, dataset: str, *peers: str) -> Row:
+    def command(module: str) -> str:
+        python = '"${DAFT_PYTHON:-python}"' if module == "daft_frame" else "python"
+        return f"{python} -m benchmarks.documents.{module} {job} {dataset} {OUTPUT}"
+
+    others = tuple(Contender(_CORPUS_TOOLS[module], command(module)) for module in peers)
+    return Row(name, title, (dataset,), command("product"), others, digests.documents)
+
+
 _PLAIN = "english-256M.txt"
 _UNOPTIONED = Contender("Without the option", _mr(_PLAIN), Role.YARDSTICK)
 _FREQUENCIES = "python -m benchmarks.engines.dask_frequencies"
@@ -219,6 +234,22 @@ SUITES: dict[str, list[Row]] = {
         _total_sort("records.txt"),
         _job("py-small", "Word count, 1 MB", "wordcount", "english-1M.txt"),
         _job("py-large", "Values of 64 KB, 256 MB", "large", "large-values.txt"),
+    ],
+    "writing": [
+        _corpus(
+            "filter", "Filter 16 shards of zstd JSONL, 390 MB", "filter", "corpus", *_CORPUS_TOOLS
+        ),
+        _corpus(
+            "dedup", "Drop exact duplicates from the same", "dedup", "corpus", "duck", "daft_frame"
+        ),
+        _corpus(
+            "filter-parquet",
+            "The same filter, Parquet in and out",
+            "parquet",
+            "corpus-parquet",
+            "duck",
+            "daft_frame",
+        ),
     ],
     "latency": [
         _job(
