@@ -54,7 +54,7 @@ class _Table(NamedTuple):
 
 
 class ExcelFormat(OutputFormat):
-    libraries = 12 * MIB
+    libraries = 24 * MIB
     converts = True
     is_divisible = False
 
