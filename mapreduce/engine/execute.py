@@ -20,6 +20,7 @@ from mapreduce.inputs.sources import Source
 from mapreduce.outputs.formats.base import RecordFormats
 from mapreduce.outputs.formats.registry import format_of
 from mapreduce.outputs.opening import open_target
+from mapreduce.outputs.partitions.fields import within_folders
 from mapreduce.outputs.spec import OutputSpec
 from mapreduce.outputs.targets import Target
 from mapreduce.shuffle.pieces import Piece, files_of
@@ -56,7 +57,7 @@ def execute(
         try:
             metrics = JobMetrics(keeps_entries=render_report is not None)
             job_input = plan_input(sources, job.input_needs)
-            output = options.writing and format_of(options.writing, job.formats)
+            output = options.writing and format_of(*within_folders(options.writing, job.formats))
             target, stats_file, report_file = targets = _open_targets(job, job_input, options, undo)
             scratch = _open_scratch(options, targets, undo)
             workers = start_workers(job, job_input, output, target, scratch.path, options, undo)

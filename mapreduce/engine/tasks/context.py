@@ -28,7 +28,7 @@ from mapreduce.shuffle.ranges import KeyRange
 from mapreduce.shuffle.runs import Run, write_run
 from mapreduce.storage.store import is_url
 from mapreduce.workers.executor import DriverLink
-lazy from mapreduce.engine.tasks.partitioning import PartitionWriter
+lazy from mapreduce.engine.tasks.partitioning import MOST_ENCODERS, PartitionWriter
 
 _RECORD_SLACK = 64 * KIB  # a line of the largest size still fits beside a key
 _LEAST_BLOCKS = 32  # in a run, so that even a small one has keys to choose ranges by
@@ -62,7 +62,7 @@ class TaskContext:
         self.heartbeat, self.report = Heartbeat(link), ReportSampler(settings.has_report)
         self.reading = Reading(settings.budget, settings.cuts, codec, self.heartbeat.advance)
         self.output_format = settings.output
-        self.partitioning, self.partition_encoders = settings.partitioning, 0
+        self.partitioning, self._partition_encoders = settings.partitioning, 0
         self.files: list[BlockFile] = []
         self.spills: list[Run] = []
 
@@ -125,6 +125,11 @@ class TaskContext:
         new_file = partial(self.new_file, may_compress=not is_packed)
         return PieceWriter(new_file(), size, None if is_url(self._settings.scratch) else new_file)
 
+    def partition_pieces(self) -> PieceWriter | None:
+        """Return a writer for one large partition, unless the task has all that it may."""
+        self._partition_encoders += 1
+        return self.output_pieces() if self._partition_encoders <= MOST_ENCODERS else None
+
 
 class Spiller(NamedTuple):
     """Add records to `sink` in any order, then call `finish` for the sorted runs."""
@@ -148,8 +153,12 @@ class OutputWriter:
         self._keeper = self._encoder = self._partitions = None
         if kept is not None:
             self._keeper = RecordWriter(kept(codec), 2 * budget.block, self._pieces.add, None)
-        if context.partitioning is not None:
-            self._partitions = PartitionWriter(context, context.partitioning, self._keeper)
+        if output is not None and context.partitioning is not None:
+            self._spiller = context.spiller(budget.half_collector // 8)
+            sink, pieces = self._spiller.sink, context.partition_pieces
+            self._partitions = PartitionWriter(
+                context.partitioning, output, codec, budget, sink, pieces, self._keeper
+            )
         elif output is not None and not (kept and output.is_like(kept)):
             self._encoder = output.encoder(context.output_pieces(), codec, budget, self._keeper)
         first = self._partitions or self._encoder
@@ -162,7 +171,7 @@ class OutputWriter:
             self._keeper.flush()
         kept = self._pieces.pieces
         if self._partitions:
-            return self._partitions.finish(kept)
+            return self._partitions.finish(kept, self._spiller.finish)
         encoded = self._encoder.finish() if self._encoder else Encoded(kept)
         records = sum(piece.records for piece in encoded.pieces)
         return Output(kept, encoded if self._has_output else None, records)

@@ -132,14 +132,14 @@ class Partitioner(TableFormat):
             value = values[index]
             if type(value) is not str or self.types[index] is not str:
                 self.types[index] = type(value)
-                values[index] = cast(object, self.folders).text_of(index, value)  # type: ignore[attr-defined]
+                values[index] = cast(object, self.folders).text_of(index, value)
         key = values[0] if len(values) == 1 else tuple(values)
         partition: _Partition = self.partitions.get(key)  # type: ignore[assignment]
         if partition is None:
             if len(self.partitions) >= _MOST_CACHED:
                 self._forget()
             partition = self.partitions[key] = _Partition()
-            partition.folder = self.folders.folder_of(values).encode()  # type: ignore[attr-defined]
+            partition.folder = self.folders.folder_of(values).encode()
         return partition
 
     @cfunc

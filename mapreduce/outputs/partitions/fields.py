@@ -32,6 +32,8 @@ def partitioning_of(spec: OutputSpec, formats: RecordFormats) -> Partitioning:
 
 def within_folders(spec: OutputSpec, formats: RecordFormats) -> tuple[OutputSpec, RecordFormats]:
     """Describe the files, whose records lack the fields that their folders give."""
+    if not spec.partition_by:
+        return spec, formats
     partitioning = partitioning_of(spec, formats)
     header, schema = None, spec.schema
     if partitioning.header and not partitioning.is_bare:
