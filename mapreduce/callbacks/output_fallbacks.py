@@ -40,6 +40,13 @@ def named_fields(record: Any) -> dict[Any, Any] | None:
     return None if names is None else {name: getattr(record, name) for name in names}
 
 
+def in_order(values: Set[Any]) -> list[Any]:
+    try:
+        return sorted(values)
+    except TypeError:
+        return sorted(values, key=repr)
+
+
 def as_json(value: object) -> str:
     try:
         return str(_encoder().encode(value))
@@ -56,10 +63,7 @@ def _as_json_type(value: Any) -> object:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Set):
-        try:
-            return sorted(value)
-        except TypeError:
-            return sorted(value, key=repr)
+        return in_order(value)
     if isinstance(value, decimal.Decimal | uuid.UUID):
         return str(value)
     if (fields := named_fields(value)) is not None:

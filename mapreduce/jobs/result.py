@@ -18,6 +18,7 @@ from mapreduce.shuffle.pieces import chunks_of
 from mapreduce.workers.shipping.codec import codec_for
 from mapreduce.workers.shipping.tokens import TokenTable
 lazy from mapreduce.engine.stats import Stats
+lazy from mapreduce.outputs.formats.parquet.stream import ArrowStream
 
 _SHOWN = 10
 _INHERITED = ("workers", "memory", "scratch", "cluster", "progress", "header")  # by `save`
@@ -56,6 +57,7 @@ class Result[T](Source[T]):
 
     def __init__(self, outcome: Outcome, options: Options) -> None:
         self._outcome, self._is_kept = outcome, options.keep
+        self._schema, self._stream = options.schema, cast("ArrowStream | None", None)
         self._settings = {name: getattr(options, name) for name in _INHERITED}
         self.stats: Stats = cast("Stats", outcome.stats)
         self.counters: Mapping[str, float] = Counter(outcome.stats["counters"])
@@ -69,6 +71,21 @@ class Result[T](Source[T]):
         except Error:
             self._open()  # raises a clearer error if it was closed meanwhile
             raise
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Stream the records to Polars, DuckDB or pyarrow, as a table with one schema.
+
+        Args:
+            requested_schema: A capsule of the schema that the reader would like.
+
+        >>> import mapreduce as mr, pyarrow
+        >>> pyarrow.table(mr.count(mr.items("aba"), str.upper)).to_pydict()
+        {'key': ['A', 'B'], 'count': [2, 1]}
+        """
+        formats = self._open().formats
+        if self._stream is None:
+            self._stream = ArrowStream(self, formats, self._settings["header"], self._schema)
+        return self._stream.reader(self).__arrow_c_stream__(requested_schema)
 
     def save(self, path: PathName, **settings: Unpack[Settings]) -> None:
         """Write the records as `output=path` would have.
@@ -84,6 +101,8 @@ class Result[T](Source[T]):
         [['A', 2], ['B', 1]]
         """
         options = resolve(self._settings | settings, path)._replace(keep=False)
+        if (spec := options.writing) and spec.format == "parquet" and spec.schema is None:
+            options = options._replace(writing=spec._replace(schema=self._schema))
         job = MapOnly([None])
         job.formats = self._open().formats
         run_job(job, [self], options)
