@@ -33,7 +33,8 @@ def ranks(output: Path) -> str:
 def documents(output: Path) -> str:
     """The ids and texts in any order, from Parquet or zstd JSONL files at any depth."""
     parts = (path for path in output.rglob("[!._]*") if path.is_file())
-    rows = (f"{row['id']} {row['text']}" for part in parts for row in _rows(part))
+    # datatrove leaves out an id of 0.
+    rows = (f"{row.get('id', 0)} {row['text']}" for part in parts for row in _rows(part))
     return _hash(sorted(hashlib.sha256(row.encode()).digest() for row in rows))
 
 

@@ -133,7 +133,7 @@ def _stream(name: str, title: str, dataset: str, options: str) -> Row:
 
 def _corpus(name: str, title: str, job: str, dataset: str, *peers: str) -> Row:
     def command(module: str) -> str:
-        python = '"${DAFT_PYTHON:-python}"' if module == "daft_frame" else "python"
+        python = '"${OLDER_PYTHON:-python}"' if module in ("daft_frame", "trove") else "python"
         return f"{python} -m benchmarks.documents.{module} {job} {dataset} {OUTPUT}"
 
     others = tuple(Contender(_CORPUS_TOOLS[module], command(module)) for module in peers)

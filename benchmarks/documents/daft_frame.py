@@ -1,4 +1,4 @@
-"""The jobs in Daft, which has an environment of its own: see docs/performance.md."""
+"""The jobs in Daft."""
 
 import os
 import shutil

@@ -129,3 +129,9 @@ def test_a_missing_extra_is_refused_before_work(monkeypatch):
     monkeypatch.setitem(sys.modules, "xlsxwriter", None)
     with pytest.raises(mr.Error, match=r"\[excel\]"):
         mr.run("one.txt", lambda _: 1 / 0, output="out.xlsx", workers=0)
+
+
+def test_partitions():
+    write([{"n": n, "side": "ab"[n % 2]} for n in range(6)], "out.xlsx/", partition_by="side")
+    for side, numbers in {"a": [0, 2, 4], "b": [1, 3, 5]}.items():
+        assert [row[0] for row in read(f"out.xlsx/side={side}/part-00000.xlsx")] == ["n", *numbers]
