@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
+from itertools import chain
 from typing import Any, NamedTuple
 lazy import json
 
@@ -27,7 +28,7 @@ from mapreduce.shuffle.pieces import Piece, files_of
 from mapreduce.storage import locked_dirs
 from mapreduce.storage.local import reserve_standard_streams
 from mapreduce.storage.scratch import Scratch
-from mapreduce.storage.store import is_url, shown
+from mapreduce.storage.store import MEMBER_PATH, is_url, shown
 from mapreduce.workers.shipping.tokens import definition_of
 lazy from mapreduce.workers.local import fork_server
 
@@ -116,6 +117,9 @@ def _open_targets(
 ) -> list[Target | None]:
     names = (options.output, options.stats, options.report)
     _refuse_overwriting(list(filter(None, names)), job_input, job.also_reads)
+    if options.writing and options.writing.overwrite:
+        read = chain(job.also_reads, (file.path for file in job_input.files()))
+        _refuse_inputs_in(options.writing.name, read)
     specs = [options.writing, *(OutputSpec(name) if name else None for name in names[1:])]
     return [undo.enter_context(closing(open_target(spec))) if spec else None for spec in specs]
 
@@ -135,6 +139,23 @@ def _refuse_overwriting(outputs: list[str], job_input: Input, also_read: Iterabl
         others = filter(None, (_stat(path, standard=0) for path in read))
         if any(os.path.samestat(status, other) for other in others):
             raise UsageError(f"the output {name} is also an input; name another")
+
+
+def _refuse_inputs_in(folder: str, inputs: Iterable[str]) -> None:
+    inside = _resolved(folder).rstrip("/") + "/"
+    if not is_url(inside) and not os.path.isdir(inside):
+        return
+    for path in inputs:
+        if path != MEMBER_PATH and _resolved(path).startswith(inside):
+            raise UsageError(
+                f"the input {shown(path)} is in the output folder {shown(folder)}, "
+                "which would be replaced; name another"
+            )
+
+
+def _resolved(name: str) -> str:
+    name = "/dev/stdin" if name == "-" else name.removeprefix("file://")
+    return shown(name) if is_url(name) else os.path.realpath(os.path.expanduser(name))
 
 
 def _stat(name: str, standard: int) -> os.stat_result | None:

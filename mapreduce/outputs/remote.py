@@ -4,15 +4,16 @@ from collections.abc import Iterable
 
 from mapreduce.errors import Error, warn
 from mapreduce.outputs.copies import Copy, RunCopies
+from mapreduce.outputs.earlier import SUCCESS, check_replaceable
 from mapreduce.outputs.parts import Part, folders_of
-from mapreduce.outputs.targets import SUCCESS, Target
+from mapreduce.outputs.targets import Target
 from mapreduce.storage.remote import RemoteStore
-from mapreduce.storage.store import Bytes, shown
+from mapreduce.storage.store import Bytes, new_name, shown
 from mapreduce.storage.uploads import DRAFT_PREFIX, RemoteWriter, check_writable
 
 
-def open_remote(url: str) -> Target:
-    return RemoteFolder(url) if url.endswith("/") else RemoteFile(url)
+def open_remote(url: str, overwrite: bool) -> Target:
+    return RemoteFolder(url, overwrite) if url.endswith("/") else RemoteFile(url)
 
 
 class RemoteFile(Target):
@@ -43,43 +44,81 @@ class RemoteFile(Target):
 
 
 class RemoteFolder(Target):
-    """Parts go straight to their names, and `_SUCCESS` commits them."""
+    """Parts go to their names, or first to a draft if they replace others. `_SUCCESS` commits."""
 
     has_parts = True
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, overwrite: bool) -> None:
         super().__init__(shown(url))
-        self._store, self._url = RemoteStore(), url.rstrip("/")
-        self._is_unfinished = False
-        self._folders: list[str] = []
+        self._store, self._url, self._overwrite = RemoteStore(), url.rstrip("/"), overwrite
+        self._draft: str | None = None  # the folder to clear if the job fails
+        self._names: list[str] = []
         check_writable(f"{self._url}/{SUCCESS}")
-        self._check_empty()
+        self._earlier(self._store.files_in(self._url))
 
-    def _check_empty(self) -> None:
-        if not all(name.startswith(DRAFT_PREFIX) for name in self._store.names(self._url)):
-            raise Error(f"the output folder {self.name} is not empty; remove it, or name another")
+    def _earlier(self, files: list[str]) -> list[str]:
+        held = (name for name in files if f"/{DRAFT_PREFIX}" not in f"/{name}")
+        return check_replaceable(self.name, held, self._overwrite)
 
     def write(self, parts: list[Part], run_copies: RunCopies) -> None:
-        self._check_empty()  # another job may have finished there meanwhile
-        self._is_unfinished = True
-        self._folders = folders_of(part.name for part in parts)
-        self._store.make_folders(self._url, self._folders)
-        run_copies([Copy(part, f"{self._url}/{part.name}", 0, self.name) for part in parts])
+        # Another job may have finished there meanwhile.
+        replaces = self._earlier(self._store.files_in(self._url))
+        self._draft = f"{self._url}/{DRAFT_PREFIX}{new_name()}" if replaces else self._url
+        self._names = [part.name for part in parts]
+        self._store.make_folders(self._draft, ["", *folders_of(self._names)])
+        run_copies([Copy(part, f"{self._draft}/{part.name}", 0, self.name) for part in parts])
 
     def publish(self) -> None:
+        assert self._draft is not None
+        if self._draft == self._url:
+            self._mark()
+            self._draft = None
+        else:
+            self._replace(self._draft)
+
+    def _mark(self) -> None:
         Copy(Part(SUCCESS, []), f"{self._url}/{SUCCESS}", 0, self.name).run()
-        self._is_unfinished = False
+
+    def _replace(self, draft: str) -> None:
+        files = self._store.files_in(self._url)
+        earlier = self._earlier(files)
+        if not {f"{draft.rpartition('/')[2]}/{name}" for name in self._names} <= set(files):
+            raise Error(f"new parts have gone from {self.name}; is another job writing there?")
+        stale = sorted(set(earlier) - {SUCCESS, *self._names})
+        if SUCCESS in earlier:
+            self._store.delete_files(self._url, [SUCCESS])
+        self._draft = None  # the old output is no more, so a failure must leave the new parts
+        try:
+            self._store.make_folders(self._url, folders_of(self._names))
+            self._store.put_in_place(draft, self._url, self._names)
+            self._store.delete_files(self._url, stale)
+            self._mark()
+        except Error as error:
+            raise Error(
+                f"{error}; {self.name} is partly replaced and has no {SUCCESS}: run the job "
+                f"again, or take the remaining new parts from {shown(draft)}/"
+            ) from error
+        try:  # drafts that killed jobs left go too
+            drafts = {name.partition("/")[0] for name in files if name.startswith(DRAFT_PREFIX)}
+            for name in drafts:
+                self._store.delete(f"{self._url}/{name}")
+            self._store.remove_empty_folders(self._url, folders_of(stale))
+        except Error as error:
+            warn(f"{error}; it is left behind")
 
     def close(self) -> None:
-        if not self._is_unfinished:
-            return
         try:
-            # `_SUCCESS` may be there though its request failed, and must not outlast a part.
-            self._store.delete(f"{self._url}/{SUCCESS}")
-            names = self._store.files_in(self._url)
-            ours = ("part-", DRAFT_PREFIX)
-            parts = [name for name in names if name.rpartition("/")[2].startswith(ours)]
-            self._store.delete_files(self._url, parts)
-            self._store.remove_empty_folders(self._url, self._folders)
+            if self._draft == self._url:
+                self._remove_parts()
+            elif self._draft is not None:
+                self._store.delete(self._draft)
         except Error as error:
             warn(f"{error}; unfinished parts are left behind")
+
+    def _remove_parts(self) -> None:
+        # `_SUCCESS` may be there though its request failed, and must not outlast a part.
+        self._store.delete(f"{self._url}/{SUCCESS}")
+        ours, files = set(self._names), self._store.files_in(self._url)
+        parts = [name for name in files if name in ours or f"/{DRAFT_PREFIX}" in f"/{name}"]
+        self._store.delete_files(self._url, parts)
+        self._store.remove_empty_folders(self._url, folders_of(self._names))

@@ -1,4 +1,4 @@
-"""The local kinds of output: a file, a folder of parts, and a stream."""
+"""What every output does, and the simplest kinds: a stream and a local file."""
 
 import os
 import sys
@@ -7,12 +7,10 @@ from contextlib import ExitStack, contextmanager
 
 from mapreduce.errors import Error, printable, warn
 from mapreduce.outputs.copies import Copy, RunCopies, write_all
-from mapreduce.outputs.parts import Part, folders_of
+from mapreduce.outputs.parts import Part
 from mapreduce.storage import LOCAL, locked_dirs
 from mapreduce.storage.local import attempting, missing_folders, reason_of
 from mapreduce.storage.store import Bytes
-
-SUCCESS = "_SUCCESS"
 
 
 class Target:
@@ -71,9 +69,9 @@ class LocalTarget(Target):
         nearest = os.path.dirname(missing[0]) if missing else folder
         with self._opening(f"{self.name} in {nearest}"):
             self.locked_dir = locked_dirs.LockedDir(nearest)
-            self._draft = os.path.join(self.locked_dir.path, os.path.basename(self._path))
-            if missing:
-                self._draft = f"{self.locked_dir.path}/{os.path.relpath(self._path, nearest)}"
+            self._draft = f"{self.locked_dir.path}/draft"
+            if folder != self._path:
+                self._draft += f"/{os.path.relpath(self._path, nearest)}"
                 LOCAL.make_folders(os.path.dirname(self._draft))
 
     @contextmanager
@@ -112,44 +110,6 @@ class FileTarget(LocalTarget):
 
     def write_chunks(self, chunks: Iterable[Bytes]) -> None:
         write_all(LOCAL.write_at(self._draft, 0, self.name), chunks)
-
-
-class FolderTarget(LocalTarget):
-    """A new folder is renamed in whole. One that exists may be a mount, so parts move into it."""
-
-    has_parts = True
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._exists = os.path.lexists(self._path)
-        self._check_empty()
-        self._start_draft(self._path if self._exists else os.path.dirname(self._path))
-        with self._opening(name):
-            LOCAL.make_folder(self._draft)
-
-    def _check_empty(self) -> None:
-        if self._exists and not all(map(locked_dirs.is_locked_dir, LOCAL.names(self._path))):
-            raise Error(f"the output folder {self.name} is not empty; remove it, or name another")
-
-    def write(self, parts: list[Part], run_copies: RunCopies) -> None:
-        folders = [f"{self._draft}/{name}" for name in folders_of(part.name for part in parts)]
-        for folder in folders:
-            LOCAL.make_folder(folder)
-        run_copies([Copy(part, f"{self._draft}/{part.name}", 0, self.name) for part in parts])
-        Copy(Part(SUCCESS, []), f"{self._draft}/{SUCCESS}", 0, self.name).run()
-        for folder in [*folders, self._draft]:
-            LOCAL.sync_folder(folder)
-
-    def publish(self) -> None:
-        if not self._exists:
-            return super().publish()
-        self._check_empty()
-        with ExitStack() as undo:
-            for name in sorted(LOCAL.names(self._draft), key=lambda name: name == SUCCESS):
-                LOCAL.publish(f"{self._draft}/{name}", f"{self._path}/{name}")
-                undo.callback(locked_dirs.discard, f"{self._path}/{name}")
-            undo.pop_all()
-        sync_after_commit(self._path)
 
 
 def _remove_made(folder: str) -> None:

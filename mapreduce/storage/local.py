@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
+lazy import ctypes
 
 from mapreduce.errors import Error, Explaining, OutputClosed
 from mapreduce.kernels.memory import Mapping
@@ -20,6 +21,7 @@ _TAIL = 4 * KIB
 # Reading the tails of countless tiny files would take as long as the job, so those past this
 # many go without.
 _MOST_SMALL_TAILS = 256
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # Linux's
 _NO_SPACE = "free some space, or choose another place with --scratch or --output"
 _HINTS = {
     errno.ENOSPC: _NO_SPACE,
@@ -160,9 +162,10 @@ class LocalStore:
             finally:
                 os.close(descriptor)
 
-    def create(self, path: str) -> LocalWriter:
+    def create(self, path: str, durable: bool = False) -> LocalWriter:
         with attempting("create", path):
-            return LocalWriter(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), path)
+            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        return LocalWriter(descriptor, path, durable)
 
     def write_at(self, path: str, offset: int, name: str) -> LocalWriter:
         """Open a byte range of the output `name`, which other processes may be writing too."""
@@ -220,13 +223,33 @@ class LocalStore:
     def publish(self, draft: str, path: str) -> None:
         """Rename `draft` to `path`, keeping the mode and, if allowed, owner of what it replaces."""
         with attempting("write", path):
-            with suppress(FileNotFoundError):
-                replaced = os.stat(path)
-                for owner in ((-1, replaced.st_gid), (replaced.st_uid, -1)):
-                    with suppress(OSError):  # anyone may keep a group, but only root a user
-                        os.chown(draft, *owner)
-                os.chmod(draft, stat.S_IMODE(replaced.st_mode))
-            os.rename(draft, path)
+            _copy_access(path, draft)
+        self.rename(draft, path)
+
+    def rename(self, source: str, target: str) -> None:
+        with attempting("write", target):
+            os.rename(source, target)
+
+    def exchange(self, draft: str, path: str) -> None:
+        """Like `publish`, but swap the two in one step. Only Linux can, and not on NFS."""
+        with attempting("replace", path):
+            if (rename := getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)) is None:
+                raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+            _copy_access(path, draft)
+            if rename(
+                _AT_FDCWD, os.fsencode(draft), _AT_FDCWD, os.fsencode(path), _RENAME_EXCHANGE
+            ):
+                raise OSError(number := ctypes.get_errno(), os.strerror(number))
+
+    def exists(self, path: str) -> bool:
+        """Unlike `os.path.lexists`, fail if there is no telling."""
+        with attempting("read", path), suppress(FileNotFoundError):
+            return bool(os.lstat(path))
+        return False
+
+    def is_folder(self, path: str) -> bool:
+        with attempting("read", path):
+            return stat.S_ISDIR(os.lstat(path).st_mode)
 
     def sync_folder(self, folder: str) -> None:
         with attempting("sync", folder):
@@ -244,6 +267,15 @@ class LocalStore:
             for name in os.listdir(path):
                 self.delete(f"{path}/{name}")
             os.rmdir(path)
+
+
+def _copy_access(path: str, draft: str) -> None:
+    with suppress(FileNotFoundError):
+        replaced = os.stat(path)
+        for owner in ((-1, replaced.st_gid), (replaced.st_uid, -1)):
+            with suppress(OSError):  # anyone may keep a group, but only root a user
+                os.chown(draft, *owner)
+        os.chmod(draft, stat.S_IMODE(replaced.st_mode))
 
 
 def missing_folders(folder: str) -> list[str]:

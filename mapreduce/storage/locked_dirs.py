@@ -9,7 +9,7 @@ import weakref
 from contextlib import suppress
 
 from mapreduce.errors import Error, warn
-from mapreduce.storage import LOCAL, store_of
+from mapreduce.storage import LOCAL, journal, store_of
 from mapreduce.storage.store import new_name
 
 # A lock may not reach other machines that share the disk, so each reclaims only its own.
@@ -71,7 +71,12 @@ def discard(path: str) -> None:
 def _release(path: str, locks: list[int], owner: int) -> None:
     # A forked child must leave its parent's files alone.
     if os.getpid() == owner and os.path.lexists(path):
-        discard(path)
+        try:
+            journal.roll_back(path)
+        except Error as error:
+            warn(f"{error}; {path} is left behind, for the next job to clear up")
+        else:
+            discard(path)
     for lock in locks:
         os.close(lock)
 
@@ -89,7 +94,9 @@ def _reclaim_linked(locked_dir: str) -> None:
     for job in _names(locked_dir):
         for name in filter(is_link, _names(f"{locked_dir}/{job}")):
             with suppress(Error):
-                _reclaim_in(os.path.dirname(LOCAL.read_link(f"{locked_dir}/{job}/{name}")))
+                folder = os.path.dirname(LOCAL.read_link(f"{locked_dir}/{job}/{name}"))
+                _reclaim_in(folder)
+                _reclaim_in(os.path.dirname(folder))  # a folder is exchanged from beside it
 
 
 def _names(folder: str) -> list[str]:

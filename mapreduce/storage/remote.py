@@ -86,6 +86,17 @@ class RemoteStore:
                 with suppress(OSError):
                     system.rmdir(f"{path}/{name}")
 
+    def put_in_place(self, draft: str, folder: str, names: list[str]) -> None:
+        """Move files from `draft` to `folder`. An object store can only copy them."""
+        with reaching("write in", folder) as (system, path):
+            source = path + draft.removeprefix(folder)
+            sources, targets = ([f"{top}/{name}" for name in names] for top in (source, path))
+            if is_object_store(system):
+                system.copy(sources, targets, on_error="raise")
+            else:
+                for pair in zip(sources, targets, strict=True):
+                    system.mv(*pair)
+
     def delete(self, path: str) -> None:
         with reaching("remove", path) as (system, name), suppress(FileNotFoundError):
             system.rm(name, recursive=True)

@@ -17,6 +17,8 @@ from checks import watching
 from mapreduce.engine.settings import resolve
 from mapreduce.jobs.result import run_job
 from mapreduce.jobs.streaming.job import Streaming
+from mapreduce.storage import LOCAL
+from mapreduce.storage.locked_dirs import LockedDir
 
 TEXT = " ".join(f"word{number * number % 23}" for number in range(40)) + " often" * 9
 ANSWER = as_tsv(count_words(TEXT))
@@ -33,6 +35,10 @@ def python_job(source, **settings):
         return [(word, 1) for word in line.split()]
 
     return mr.run(source, mapper, lambda word, ones: [(word, sum(ones))], **settings)
+
+
+def replacing_job(source, **settings):
+    return mr.wordcount(source, overwrite=True, **settings)
 
 
 def graph_job(_source, **settings):
@@ -67,10 +73,16 @@ def reset(path, before):
         path.write_bytes(PREVIOUS)
     elif before == "folder":
         path.mkdir()
+    elif before in ("output", "mount"):
+        (path / "a=b").mkdir(parents=True)
+        for name in ("part-00000", "a=b/part-00000.gz", "_SUCCESS"):
+            (path / name).write_bytes(PREVIOUS)
 
 
 def state(path):
-    return sorted(os.listdir(path)) if path.is_dir() else watching.read_output(path)
+    if not path.is_dir():
+        return watching.read_output(path)
+    return {file: file.is_file() and file.read_bytes() for file in path.rglob("*")}
 
 
 @pytest.mark.parametrize(
@@ -80,6 +92,9 @@ def state(path):
         (mr.wordcount, "out", "file", True),
         (mr.wordcount, "out/", None, False),
         (mr.wordcount, "out/", "folder", False),
+        (replacing_job, "out/", "output", False),
+        (replacing_job, "out/", "mount", False),
+        (replacing_job, "out/", "mount", True),
         (python_job, "out", "file", False),
         (graph_job, "out", "file", False),
         (stream_job, "out/", None, False),
@@ -90,8 +105,10 @@ def test_failing_the_nth_operation(
 ):
     monkeypatch.setattr(os, "fsync", os.fstat)  # it can still fail, but the sweep need not wait
     out, failed_calls, survived_calls = tmp_path / "out", set(), set()
+    if before == "mount":
+        monkeypatch.setattr(LOCAL, "exchange", mock.Mock(side_effect=mr.Error("busy")))
     descriptors = psutil.Process().num_fds()
-    answer = ANSWER if job is mr.wordcount else as_tsv(sorted(count_words(TEXT)))
+    answer = ANSWER if job in (mr.wordcount, replacing_job) else as_tsv(sorted(count_words(TEXT)))
     calls = []
     for nth in itertools.count():
         earlier, calls = calls[:nth], []
@@ -114,12 +131,12 @@ def test_failing_the_nth_operation(
         if len(calls) <= nth:
             break
         if left := watching.leftovers(tmp_path, scratch):
-            assert all(str(path) in caplog.text for path in left), (nth, calls[nth])
+            assert all(
+                path.name in caplog.text for path in left if ".mapreduce-" not in str(path.parent)
+            ), (nth, calls[nth])
             mr.wordcount(tmp_path / "in", scratch=scratch, output=tmp_path / "next").close()
-            if before == "folder":  # only a job that writes there looks inside
-                left = watching.leftovers(out)
-                assert len(left) <= 1
-                [shutil.rmtree(path) for path in left]
+            if before in ("folder", "output", "mount"):  # only a job that writes there looks inside
+                LockedDir(str(out)).release()
         assert not watching.leftovers(tmp_path, scratch), (nth, calls[nth])
         if failure:
             failed_calls.add(calls[nth])
@@ -132,7 +149,8 @@ def test_failing_the_nth_operation(
     assert result.stats["spills"] > SIZES["fan_in"]
     assert {"mkdir", "open", "pread", "writev", "fsync", "close", "rename"} <= failed_calls
     assert {"unlink", "rmdir", "fsync"} <= survived_calls
-    assert not {"pread", "writev", "rename"} & survived_calls
+    assert not {"pread", "writev"} & survived_calls
+    assert ("rename" in survived_calls) == (job is replacing_job)  # which has two ways to commit
 
 
 def test_the_storage_layer_is_the_one_seam(tmp_path):

@@ -138,6 +138,26 @@ def test_failing_at_any_request_changes_nothing(store, tmp_path, name):
     assert failures > 4
 
 
+def test_failing_at_any_request_never_marks_a_mixture(store):
+    old = {f"box/out/{name}": b"old" for name in ("part-00000", "a=b/part-00000", "_SUCCESS")}
+    new, endings = {"box/out/part-00000": b"new\n", "box/out/_SUCCESS": b""}, set()
+    for store.failing in itertools.count():
+        store.blobs, store.requests, said = dict(old), itertools.count(), ""
+        try:
+            mr.run(mr.items(["new"]), output=f"{store.url}/out/", overwrite=True, workers=0)
+        except mr.Error as error:
+            said = str(error)
+        if next(store.requests) <= store.failing:
+            break
+        endings.add(is_partial := "partly replaced" in said)
+        seen = {name: data for name, data in store.blobs.items() if "/." not in name}
+        if is_partial:
+            assert "box/out/_SUCCESS" not in seen and b"new\n" in store.blobs.values()
+        else:
+            assert seen == (old if said else new), store.failing
+    assert store.blobs == new and endings == {True, False}
+
+
 @pytest.mark.parametrize("pattern", ["", "/", "/in", "/in/", "/in/*", "/in/text"])
 def test_found_files_keep_their_container_and_account(store, pattern):
     store.blobs["box/in/text"] = b"a"
