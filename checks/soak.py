@@ -1,5 +1,6 @@
 """Runs seeded jobs of every kind while killing their workers, and sometimes their driver."""
 
+import gzip
 import signal
 import sys
 import tempfile
@@ -32,7 +33,9 @@ class Trial:
     def __init__(self, seed: int, folder: Path) -> None:
         self.random = random = Random(seed)
         self.kind = list(KINDS)[seed % len(KINDS)]
-        self.folder, self.scratch, self.output = folder, folder / "scratch", folder / "out"
+        self.folder, self.scratch = folder, folder / "scratch"
+        self.output = folder / f"out{random.choice(['', '.gz'])}"
+        self.is_folder = random.choice([False, True])
         self.lines = [
             " ".join(f"wörd{int(3000 ** random.random())}" for _ in range(random.randint(2, 12)))
             for _ in range(random.randint(200, 1000))
@@ -40,14 +43,22 @@ class Trial:
         (folder / "in").write_text("".join(f"{line}\n" for line in self.lines), "utf-8")
         self.previous = random.choice([None, _PREVIOUS])
         if self.previous:
-            self.output.write_bytes(self.previous)
+            self._write_previous()
         self.signal = random.choice(_DRIVER_SIGNALS)
         self.kills = 0
+
+    def _write_previous(self) -> None:
+        file = self.output
+        if self.is_folder:
+            self.output.mkdir()
+            (self.output / "_SUCCESS").touch()
+            file = self.output / f"part-99999{self.output.suffix}"
+        file.write_bytes(gzip.compress(_PREVIOUS) if file.suffix else _PREVIOUS)
 
     def run(self) -> str:
         """Return how the job ended, or raise `Failure`."""
         random, file = self.random, self.folder / "in"
-        output = f"{self.output}{'' if self.previous else random.choice(['', '/'])}"
+        output = f"{self.output}{'/' * self.is_folder}"
         arguments = [random.choice([file, "-"]), output, self.scratch, random.randint(1, 3)]
         command = [sys.executable, "-m", "checks.soak_jobs", self.kind, *arguments]
         with (

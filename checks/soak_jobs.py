@@ -61,12 +61,13 @@ def _vertex(line: str) -> Iterator[tuple[str, str]]:
     yield from ((word, word) for word in others)
 
 
-def _spread(name: str, output: str, **settings: Any) -> None:
+def _spread(name: str, output: str, overwrite: bool, **settings: Any) -> None:
     def compute(vertex: mr.Vertex, labels: Iterable[str]) -> None:
         vertex.value = min([vertex.value, *labels])
         vertex.send_all(vertex.value)
 
     graph = mr.run(name, _vertex, lambda key, edges: [(key, key, list(edges))], **settings)
+    settings["overwrite"] = overwrite
     mr.supersteps(graph, compute, combiner=min, max_steps=_ROUNDS, output=output, **settings)
 
 
@@ -79,10 +80,11 @@ def _spread_labels(lines: Lines) -> Rows:
     return sorted(labels.items())
 
 
-def _stream(name: str, **settings: Any) -> None:
+def _stream(name: str, overwrite: bool, **settings: Any) -> None:
     from mapreduce.cli.main import main
 
     steps = ["--mapper", r"tr ' ' '\n'", "--reducer", "cut -f1 | uniq", "--reducers", "3"]
+    steps += ["--overwrite"] * overwrite
     sys.argv[1:] = ["stream", name, *steps, *(f"--{k}={v}" for k, v in settings.items())]
     main()
 
@@ -120,4 +122,4 @@ KINDS = {
 if __name__ == "__main__":
     kind, name, output, scratch, workers = sys.argv[1:]
     with tiny_buffers(working=32_768, window=1024, block=512, piece=2048, task=8192, fan_in=4):
-        KINDS[kind].run(name, output=output, scratch=scratch, workers=int(workers))
+        KINDS[kind].run(name, output=output, scratch=scratch, workers=int(workers), overwrite=True)

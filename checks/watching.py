@@ -1,5 +1,6 @@
 """What is expected of a job from outside: its status, its output and the files that it leaves."""
 
+import gzip
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -41,9 +42,13 @@ def leftovers(*folders: Path) -> list[Path]:
 def read_output(path: Path) -> bytes | None:
     """Return what a file or a finished folder of parts holds, or None if there is neither."""
     if not path.is_dir():
-        return path.read_bytes() if path.exists() else None
+        return _plain(path) if path.exists() else None
     parts = sorted(path.glob("part-*"))
     if not (path / "_SUCCESS").exists():
         expect(not parts, f"{path} holds parts but no _SUCCESS")
         return None
-    return b"".join(part.read_bytes() for part in parts)
+    return b"".join(map(_plain, parts))
+
+
+def _plain(file: Path) -> bytes:
+    return gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()

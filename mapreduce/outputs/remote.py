@@ -1,6 +1,7 @@
 """Outputs at a URL. Objects cannot be renamed, so each kind commits in another way."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from mapreduce.errors import Error, warn
 from mapreduce.outputs.copies import Copy, RunCopies
@@ -16,12 +17,30 @@ def open_remote(url: str, overwrite: bool) -> Target:
     return RemoteFolder(url, overwrite) if url.endswith("/") else RemoteFile(url)
 
 
-class RemoteFile(Target):
+class RemoteTarget(Target):
+    """Checks that `file` can be written, and unless it is, removes the folders made for it."""
+
+    def __init__(self, url: str, file: str) -> None:
+        super().__init__(shown(url))
+        self._store = RemoteStore()
+        self._made = self._store.missing_folders(file)
+        try:
+            check_writable(file)
+        except BaseException:
+            RemoteTarget.close(self)
+            raise
+
+    def close(self) -> None:
+        with suppress(Error):
+            for folder in self._made:
+                self._store.remove_empty_folders(folder, [""])
+
+
+class RemoteFile(RemoteTarget):
     """An upload, which replaces the old file only when it is finished."""
 
     def __init__(self, url: str) -> None:
-        super().__init__(shown(url))
-        check_writable(url)
+        super().__init__(url, url)
         self._url, self._size = url, 0
         self._draft: RemoteWriter | None = None
 
@@ -37,23 +56,24 @@ class RemoteFile(Target):
     def publish(self) -> None:
         assert self._draft is not None
         self._draft.finish()
+        self._made = []
 
     def close(self) -> None:
         if self._draft is not None:
             self._draft.abandon()
+        super().close()
 
 
-class RemoteFolder(Target):
+class RemoteFolder(RemoteTarget):
     """Parts go to their names, or first to a draft if they replace others. `_SUCCESS` commits."""
 
     has_parts = True
 
     def __init__(self, url: str, overwrite: bool) -> None:
-        super().__init__(shown(url))
-        self._store, self._url, self._overwrite = RemoteStore(), url.rstrip("/"), overwrite
+        self._url, self._overwrite = url.rstrip("/"), overwrite
+        super().__init__(url, f"{self._url}/{SUCCESS}")
         self._draft: str | None = None  # the folder to clear if the job fails
         self._names: list[str] = []
-        check_writable(f"{self._url}/{SUCCESS}")
         self._earlier(self._store.files_in(self._url))
 
     def _earlier(self, files: list[str]) -> list[str]:
@@ -75,6 +95,7 @@ class RemoteFolder(Target):
             self._draft = None
         else:
             self._replace(self._draft)
+        self._made = []
 
     def _mark(self) -> None:
         Copy(Part(SUCCESS, []), f"{self._url}/{SUCCESS}", 0, self.name).run()
@@ -114,6 +135,7 @@ class RemoteFolder(Target):
                 self._store.delete(self._draft)
         except Error as error:
             warn(f"{error}; unfinished parts are left behind")
+        super().close()
 
     def _remove_parts(self) -> None:
         # `_SUCCESS` may be there though its request failed, and must not outlast a part.

@@ -69,9 +69,20 @@ class RemoteStore:
     def files_in(self, folder: str) -> list[str]:
         """Return the relative names of all files below a folder, hidden ones too."""
         with reaching("list", folder) as (system, path), suppress(FileNotFoundError):
-            names = (name for name in system.find(path) if name.startswith(f"{path}/"))
+            names = (name for name in _below(system, path) if name.startswith(f"{path}/"))
             return [name[len(path) + 1 :] for name in names if not name.endswith("/")]
         return []
+
+    def missing_folders(self, url: str) -> list[str]:
+        """Return the URLs of the folders that writing `url` would make, innermost first."""
+        missing = []
+        with reaching("write", url) as (system, path):
+            while not is_object_store(system) and not url.startswith(HTTP):
+                url, path = url.rpartition("/")[0], path.rpartition("/")[0]
+                if "/" not in path or system.exists(path):
+                    break
+                missing.append(url)
+        return missing
 
     def make_folders(self, folder: str, names: list[str]) -> None:
         """Make subfolders, where there are real ones. Tasks that did so would race each other."""
@@ -143,9 +154,23 @@ def _files_of(system: Any, path: str, wants_folder: bool) -> dict[str, Details]:
 
 
 def _files_in(system: Any, folder: str) -> dict[str, Details]:
-    inside = system.find(folder, detail=True)
+    inside = _below(system, folder)
     inside.pop(folder, None)  # an object of the folder's name
     return {name: about for name, about in inside.items() if _is_listed(name[len(folder) :])}
+
+
+def _below(system: Any, folder: str) -> dict[str, Details]:
+    """List a tree's files. fsspec's own walk would pass over a folder that it fails to list."""
+    # Object stores' clients list a whole prefix at once, and a web page's links are no tree.
+    if (is_object_store(system) and system.async_impl) or folder.startswith(HTTP):
+        return dict(system.find(folder, detail=True))
+    files = {}
+    for details in system.ls(folder, detail=True):
+        if details["type"] != "directory":
+            files[details["name"]] = details
+        elif (name := details["name"].rstrip("/")) != folder.rstrip("/"):
+            files |= _below(system, name)
+    return files
 
 
 def _matches(system: Any, pattern: str) -> dict[str, Details]:

@@ -7,6 +7,7 @@ import shutil
 from random import Random
 from unittest import mock
 
+import openpyxl
 import psutil
 import pytest
 from faults import PREVIOUS, disk, disk_full, limited, script
@@ -151,6 +152,50 @@ def test_failing_the_nth_operation(
     assert {"unlink", "rmdir", "fsync"} <= survived_calls
     assert not {"pread", "writev"} & survived_calls
     assert ("rename" in survived_calls) == (job is replacing_job)  # which has two ways to commit
+
+
+@pytest.mark.parametrize(
+    ("output", "settings"),
+    [
+        ("out.csv.gz/", {"part_size": 64}),
+        ("out.csv/", {"partition_by": "count"}),
+        ("out.parquet", {}),
+        ("out.xlsx", {}),
+    ],
+)
+def test_failing_the_nth_operation_of_a_table(tmp_path, scratch, monkeypatch, output, settings):
+    def write():
+        name = f"{tmp_path}/new/{output}"
+        mr.wordcount(
+            tmp_path / "in", top=3, output=name, scratch=scratch, workers=0, **settings
+        ).close()
+
+    def written():
+        if output == "out.xlsx":  # whose bytes may hold the time
+            return list(openpyxl.load_workbook(tmp_path / "new" / output).active.values)
+        return state(tmp_path / "new")
+
+    monkeypatch.setattr(os, "fsync", os.fstat)
+    write()
+    whole = written()
+    for nth in itertools.count():
+        reset(tmp_path / "new", None)
+        calls = itertools.count()
+
+        def fail(*_, nth=nth, calls=calls):
+            if next(calls) == nth:
+                raise disk_full()
+
+        try:
+            with disk(fail):
+                write()
+        except mr.Error as error:
+            assert "No space left on device" in str(error) and not (tmp_path / "new").exists(), nth
+        else:
+            assert written() == whole, nth
+            if next(calls) <= nth:
+                break
+    assert nth > 20 and not watching.leftovers(tmp_path, scratch)
 
 
 def test_the_storage_layer_is_the_one_seam(tmp_path):

@@ -157,11 +157,13 @@ def test_the_shell_cannot_make_an_input_the_output_either(tmp_path, line):
 
 
 @pytest.mark.parametrize("output", ["a/b/out", "a/b/out/"])
-def test_missing_parents_are_made_only_by_a_job_that_succeeds(tmp_path, output):
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_missing_parents_are_made_only_by_a_job_that_succeeds(tmp_path, scheme, output):
+    name = f"{scheme}{tmp_path}/{output}"
     with pytest.raises(mr.Error, match="work has started"):
-        mr.run("in", never, output=output, report="c/report", workers=0)
+        mr.run("in", never, output=name, report="c/report", workers=0)
     assert os.listdir() == ["in"]
-    mr.wordcount("in", output=output, report="a/c/report", workers=0)
+    mr.wordcount("in", output=name, report="a/c/report", workers=0)
     assert watching.read_output(tmp_path / output) == ANSWER and os.path.exists("a/c/report")
 
 

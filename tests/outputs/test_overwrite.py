@@ -53,6 +53,17 @@ def test_an_earlier_output_is_replaced_only_on_request(out, tmp_path):
     assert os.stat("out").st_mode & 0o777 == 0o710 and os.listdir() == ["out"]
 
 
+def test_partitions_replace_partitions(out):
+    for values in ("xy", "yz"):
+        rows = mr.items([{"a": value, "b": values} for value in values])
+        mr.run(rows, output=out, format="csv", partition_by="a", overwrite=True, workers=0)
+    assert held() == {"_SUCCESS": b""} | {
+        f"a={a}/part-00000.csv": held()["a=z/part-00000.csv"] for a in "yz"
+    }
+    assert held()["a=z/part-00000.csv"].split() == [b"b", b"yz"]
+    assert sorted(os.listdir("out")) == ["_SUCCESS", "a=y", "a=z"]
+
+
 def test_the_current_folder_stays_the_same_folder(monkeypatch):
     monkeypatch.chdir("out")
     replace(".")

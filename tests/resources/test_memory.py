@@ -14,7 +14,7 @@ from support import run_mr
 
 import mapreduce as mr
 from checks import watching, workloads
-from mapreduce.resources.sizes import MIB
+from mapreduce.resources.sizes import MIB, parse_size
 from mapreduce.storage import names
 
 LEAST = "128M"
@@ -103,6 +103,28 @@ def test_a_map_only_job(tmp_path):
     text = tmp_path / workloads.TEXT
     text.write_bytes((b"x" * 9999 + b"\n") * 15_000)
     workloads.in_python("copy", workloads.Workload([], 0, text)).run(LEAST)
+
+
+@pytest.mark.parametrize(
+    ("output", "options", "memory"),
+    [
+        ("out.csv.gz/", ["--overwrite"], LEAST),
+        ("out.csv/", ["--partition-by=count"], LEAST),
+        ("out.parquet", [], "256M"),
+    ],
+)
+def test_tables_as_output(ids, tmp_path, output, options, memory):
+    if "--overwrite" in options:
+        mr.run(mr.items([{"old": 1}]), output=f"{tmp_path}/{output}", workers=0)
+    command = [*ids.command, *options, "-o", f"{tmp_path}/{output}", "-m", memory]
+    assert watching.measure(command, cwd=ids.answer.parent).memory <= parse_size(memory)
+    if "parquet" in output:
+        words = pyarrow.parquet.read_table(tmp_path / output)["word"].to_pylist()
+    else:
+        parts = sorted((tmp_path / output).rglob("part-*"))
+        tables = (watching.read_output(part).decode().splitlines()[1:] for part in parts)
+        words = [row.partition(",")[0] for rows in tables for row in rows]
+    assert words == ids.answer.read_text().split()[::2]
 
 
 def test_commands(ids):

@@ -186,9 +186,9 @@ def test_sftp(tmp_path):
     (tmp_path / "in/text").write_text(TEXT)
     (tmp_path / "out").write_text("old")
     with serving_sftp(tmp_path) as url:
-        for source, output in [("in/", "out"), ("in/t*", "parts/")]:
+        for source, output in [("in/", "out"), ("in/", "parts/"), ("in/t*", "parts/")]:
             places = ["-o", f"{url}/{output}", "--scratch", f"{url}/work"]
-            done = run_mr("wordcount", f"{url}/{source}", *places, "-j1")
+            done = run_mr("wordcount", f"{url}/{source}", *places, "-j1", "--overwrite")
             assert (done.returncode, done.stderr) == (0, b"")
     assert (tmp_path / "out").read_bytes() == (tmp_path / "parts/part-00000").read_bytes() == COUNTS
     assert os.listdir(tmp_path / "work") == list(tmp_path.rglob(".mapreduce-*")) == []

@@ -606,6 +606,14 @@ def test_failing_at_any_upload_leaves_nothing(s3, bucket, text, name, monkeypatc
     assert b"".join(map(s3.cat, s3.find(bucket))) == COUNTS
 
 
+def test_a_folder_on_s3_is_replaced(s3, bucket, text):
+    for name in ("_SUCCESS", "part-00000", "a=b/part-00000", ".mapreduce-killed/part-00000"):
+        s3.pipe(f"{bucket}/out/{name}", b"old")
+    mr.wordcount(text, output=f"{bucket}/out/", overwrite=True, workers=0)
+    assert objects(s3, bucket) == ["/out/_SUCCESS", "/out/part-00000"]
+    assert s3.cat(f"{bucket}/out/part-00000") == COUNTS
+
+
 def test_outputs_that_would_lose_data_are_refused(s3, bucket):
     s3.pipe(f"{bucket}/in/text", b"a")
     for output, why in [("in/text", "also an input"), ("in/", "not empty"), ("i*/", "cannot have")]:
