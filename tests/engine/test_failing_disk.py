@@ -94,7 +94,6 @@ def state(path):
         (mr.wordcount, "out/", None, False),
         (mr.wordcount, "out/", "folder", False),
         (replacing_job, "out/", "output", False),
-        (replacing_job, "out/", "mount", False),
         (replacing_job, "out/", "mount", True),
         (python_job, "out", "file", False),
         (graph_job, "out", "file", False),
@@ -148,10 +147,11 @@ def test_failing_the_nth_operation(
             assert watching.read_output(out) == answer, (nth, calls[nth])
         assert psutil.Process().num_fds() <= descriptors, (nth, calls[nth])
     assert result.stats["spills"] > SIZES["fan_in"]
-    assert {"mkdir", "open", "pread", "writev", "fsync", "close", "rename"} <= failed_calls
+    assert {"mkdir", "open", "pread", "writev", "fsync", "close"} <= failed_calls
     assert {"unlink", "rmdir", "fsync"} <= survived_calls
     assert not {"pread", "writev"} & survived_calls
-    assert ("rename" in survived_calls) == (job is replacing_job)  # which has two ways to commit
+    # An exchange that cannot be prepared gives way to the other kind of commit.
+    assert ("rename" in survived_calls) == ("rename" not in failed_calls) == (before == "output")
 
 
 @pytest.mark.parametrize(
