@@ -94,9 +94,11 @@ class ColumnType:
 
     def _widen_kind(self, kind: str, example: str) -> None:
         if self.kind != "null" and {kind, self.kind} != {"int", "float"}:
+            remedy = "convert one of them"
+            if self.path[-1:] == ("",):
+                remedy += ", or name a tuple's fields with header= or a dict"
             raise self.error(
-                f"no type holds both {example} ({kind}) and {self.example} ({self.kind}); "
-                "convert one of them"
+                f"no type holds both {example} ({kind}) and {self.example} ({self.kind}); {remedy}"
             )
         if self.kind != "float":
             self.kind, self.example = kind, example

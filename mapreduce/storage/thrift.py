@@ -49,11 +49,11 @@ def _read(stream: io.BufferedIOBase, kind: int) -> Any:
     if kind == _STRUCT:
         return read_struct(stream)
     if kind == _BINARY:
-        return stream.read(_read_varint(stream))
+        return stream.read(read_varint(stream))
     if kind == _LIST:
         items = List()
         length, items.kind = divmod(stream.read(1)[0], 16)
-        length = length if length < 15 else _read_varint(stream)
+        length = length if length < 15 else read_varint(stream)
         items.extend(_read(stream, items.kind) for _ in range(length))
         return items
     return stream.read({_TRUE: 1, _FALSE: 1, _BYTE: 1, _DOUBLE: 8}[kind])
@@ -79,11 +79,11 @@ def _write(out: bytearray, kind: int, value: Any) -> None:
 
 
 def _read_integer(stream: io.BufferedIOBase) -> int:
-    number = _read_varint(stream)
+    number = read_varint(stream)
     return (number >> 1) ^ -(number & 1)  # the low bit is a sign
 
 
-def _read_varint(stream: io.BufferedIOBase) -> int:
+def read_varint(stream: io.BufferedIOBase) -> int:
     number = 0
     for shift in range(0, 64, 7):
         byte = stream.read(1)[0]

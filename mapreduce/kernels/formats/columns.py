@@ -155,7 +155,7 @@ class Column:
 
     @cfunc
     def _child(self, name: Any) -> Column:
-        column: Column = self.children.get(name)
+        column: Column = cast(Column, self.children.get(name))
         if column is None:
             column = Column(cast(object, self.column_type).child(name))
             self.children[str.__str__(name)] = column

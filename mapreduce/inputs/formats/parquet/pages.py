@@ -9,6 +9,7 @@ lazy import pyarrow
 
 from mapreduce.kernels.formats.string_columns import longest_entry, longest_list
 from mapreduce.resources.sizes import KIB
+from mapreduce.storage.thrift import read_varint
 
 # The fields of a page's header, and the encodings, as parquet.thrift numbers them.
 _SIZE, _STORED_SIZE, _DATA, _DICTIONARY, _DATA_V2 = 2, 3, 5, 7, 8
@@ -125,23 +126,13 @@ def _read_struct(stream: io.BufferedIOBase) -> dict[int, Any]:
     number = 0
     while tag := stream.read(1)[0]:
         step, kind = divmod(tag, 16)
-        number = number + step if step else _read_varint(stream) // 2
+        number = number + step if step else read_varint(stream) // 2
         if kind in _INTEGERS:
-            fields[number] = _read_varint(stream) // 2  # the low bit is a sign
+            fields[number] = read_varint(stream) // 2  # the low bit is a sign
         elif kind == _STRUCT:
             fields[number] = _read_struct(stream)
         elif kind == _BINARY:
-            stream.seek(_read_varint(stream), io.SEEK_CUR)
+            stream.seek(read_varint(stream), io.SEEK_CUR)
         elif kind not in _BOOLEANS:
             raise LookupError(kind)
     return fields
-
-
-def _read_varint(stream: io.BufferedIOBase) -> int:
-    number = 0
-    for shift in range(0, 64, 7):
-        byte = stream.read(1)[0]
-        number |= (byte & 127) << shift
-        if byte < 128:
-            break
-    return number

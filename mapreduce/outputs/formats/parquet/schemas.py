@@ -92,6 +92,8 @@ def _inferred(column: ColumnType) -> Any:
 
 def _declared(path: tuple[str, ...], arrow: Any, is_nullable: bool) -> ColumnType:
     if types.is_dictionary(arrow):
+        if arrow.index_type.bit_width < 32:  # no task sees all the values that it must number
+            raise UsageError(f"schema: give the dictionary {shorten('.'.join(path))} int32 indices")
         arrow = arrow.value_type
     column = ColumnType(path, _kind_of(path, arrow))
     column.declared, column.is_nullable, column.is_closed = str(arrow), is_nullable, True

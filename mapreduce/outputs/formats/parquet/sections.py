@@ -49,9 +49,10 @@ class _Sink(io.RawIOBase):
         return Section(self._size, bytes(self._held[:-8]))
 
     def _pass_on(self, end: int) -> None:
-        for start in range(self._start, end, 2 * self._chunk_size):
-            self._out.add(self._held[start : min(start + 2 * self._chunk_size, end)], 0)
-        self._size += end - self._start
+        data = memoryview(self._held)[self._start : end]
+        for start in range(0, len(data), 2 * self._chunk_size):
+            self._out.add(data[start : start + 2 * self._chunk_size], 0)
+        self._size += len(data)
         self._held, self._start = self._held[end:], 0
 
 
