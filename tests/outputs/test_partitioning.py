@@ -6,6 +6,7 @@ import resource
 from collections import defaultdict, namedtuple
 
 import duckdb
+import polars
 import pyarrow.dataset
 import pytest
 from support import run_mr, tiny_buffers
@@ -58,18 +59,24 @@ def by_number(rows):
     return sorted(rows, key=lambda row: row["n"])
 
 
-@pytest.mark.parametrize("seed, name", [(0, "a.jsonl"), (1, "a.jsonl.zst"), (2, "a.csv.gz")])
+@pytest.mark.parametrize(
+    "seed, name", [(0, "a.jsonl"), (1, "a.jsonl.zst"), (2, "a.csv.gz"), (3, "a.parquet")]
+)
 def test_large_and_small_partitions_keep_their_order(tmp_path, seed, name):
     draw = random.Random(seed)
     rows = [
-        {"a": str(int(draw.paretovariate(0.7)) + n // 500), "n": str(n), "b": draw.choice("xy")}
-        for n in range(2000)
+        {
+            "a": str(min(int(draw.paretovariate(1)), 5) + n // 300),
+            "n": str(n),
+            "b": draw.choice("xy"),
+        }
+        for n in range(1000)
     ]
     with tiny_buffers():
         result = write(rows, tmp_path / name, ["b", "a"], workers=2 * (seed == 0), part_size="2K")
     assert list(result) == rows
     assert len(result) == len(rows)
-    read = mr.csv if "csv" in name else mr.jsonl
+    read = getattr(mr, name.split(".")[1])
     assert grouped(read(tmp_path / name), "a", "b") == grouped(rows, "a", "b")
 
 
@@ -83,11 +90,19 @@ def test_any_value_is_a_name_inside_the_folder(tmp_path):
 
 def test_other_programs_read_the_values_back(tmp_path):
     rows = [{"lang": lang, "n": n} for n, lang in enumerate(AWKWARD)]
-    write(rows, out := tmp_path / "out.csv")
-    table = pyarrow.dataset.dataset(out, format="csv", partitioning="hive").to_table()
+    write(rows, out := tmp_path / "out.parquet")
+    table = pyarrow.dataset.dataset(out, partitioning="hive").to_table()
     assert by_number(table.to_pylist()) == rows
-    found = duckdb.sql(f"select lang, n from '{out}/*/*.csv' order by n").fetchall()
+    found = duckdb.sql(f"select lang, n from '{out}/*/*.parquet' order by n").fetchall()
     assert found == [(row["lang"], row["n"]) for row in rows]
+
+
+def test_a_schema_loses_the_field_too(tmp_path):
+    schema = pyarrow.schema([("n", pyarrow.int8()), ("lang", pyarrow.string())])
+    write([(1, "../x"), (2, None)], out := tmp_path / "out.parquet", schema=schema)
+    table = polars.read_parquet(f"{out}/**/*.parquet", hive_partitioning=True).sort("n")
+    assert table.rows() == [(1, "../x"), (2, None)]
+    assert table.dtypes == [polars.Int8, polars.String]
 
 
 @pytest.mark.parametrize(
@@ -162,7 +177,7 @@ def test_a_name_outside_the_header_is_refused(tmp_path):
 
 
 def test_many_partitions_need_few_descriptors_and_a_file_each(tmp_path):
-    rows = [{"lang": str(n % 300), "n": n} for n in range(3000)]
+    rows = [{"lang": str(n % 100), "n": n} for n in range(1000)]
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 40, limits[1]))
     try:

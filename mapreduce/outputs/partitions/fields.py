@@ -20,6 +20,8 @@ class Partitioning(NamedTuple):
 
 def partitioning_of(spec: OutputSpec, formats: RecordFormats) -> Partitioning:
     fields, header = spec.partition_by, spec.header or formats.names
+    if not spec.header and spec.schema is not None and set(fields) <= set(spec.schema.names):
+        header = tuple(spec.schema.names)
     if header is not None:
         for name in fields:
             if name not in header:
