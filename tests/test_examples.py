@@ -3,10 +3,12 @@
 import json
 import math
 import os
+import random
 import shlex
 import subprocess
 import sys
 from collections import Counter, defaultdict
+from compression import zstd
 from functools import cache
 from itertools import pairwise
 
@@ -123,6 +125,53 @@ def test_dedup(run, generated):
         first.setdefault(document["text"], document)
     kept = map(json.loads, run("dedup", generated("documents")))
     assert sorted(kept, key=lambda document: document["id"]) == list(first.values())
+
+
+def write_texts(path, texts):
+    documents = [{"id": number, "text": text} for number, text in enumerate(texts)]
+    path.write_text("".join(f"{json.dumps(document)}\n" for document in documents))
+    return documents
+
+
+def read_parts(folder):
+    packed = b"".join(part.read_bytes() for part in sorted(folder.glob("part-*.jsonl.zst")))
+    return [json.loads(line) for line in zstd.decompress(packed).splitlines()]
+
+
+def random_words(rng, count):
+    return [f"w{rng.randrange(10_000)}" for _ in range(count)]
+
+
+def test_filter_and_split(tmp_path):
+    rng, source, output = random.Random(1), tmp_path / "in.jsonl", tmp_path / "out.jsonl.zst"
+    prose = [" ".join(random_words(rng, 50)) for _ in range(400)]
+    write_texts(source, [*prose, *prose, None, "a " * 49, "a 1 " * 50, "buy this now\n" * 50])
+    printed = script("filter_and_split", source, f"{output}/")
+    train, validation = (read_parts(output / f"split={name}") for name in ("train", "validation"))
+    assert sorted(document["id"] for document in train + validation) == list(range(800))
+    assert not {one["text"] for one in train} & {one["text"] for one in validation}
+    assert 16 < len(validation) < 80
+    dropped = {"mostly numbers or symbols": 1, "repeated lines": 1, "too short": 2}
+    counts = [(f"dropped, {fault}", count) for fault, count in dropped.items()]
+    assert printed == tsv([*counts, ("train", len(train)), ("validation", len(validation))])
+    assert script("filter_and_split", source, f"{output}/") == printed
+
+
+@pytest.mark.parametrize("most_copies", [0, 3])
+def test_near_dedup(most_copies, tmp_path):
+    rng, source, output = random.Random(1), tmp_path / "in.jsonl", tmp_path / "out.jsonl.zst"
+    group_of = {"": "empty", "?!": "no words", "two words": "short"}
+    footer = random_words(rng, 30)  # Some shared text makes no duplicate.
+    for group in range(40):
+        words = random_words(rng, 300) + footer
+        for _ in range(1 + rng.randint(0, most_copies)):
+            words[rng.randrange(300)] = "Edited,"
+            group_of[" ".join(words)] = group
+    documents = write_texts(source, [*group_of, *list(group_of)[:10]])
+    assert script("near_dedup", source, f"{output}/") == ["kept 43 documents"]
+    kept = read_parts(output)
+    assert Counter(group_of[one["text"]] for one in kept) == Counter(set(group_of.values()))
+    assert all(one in documents[: len(group_of)] for one in kept)
 
 
 @both_ways
