@@ -124,7 +124,10 @@ def test_tables_as_output(ids, tmp_path, output, options, memory):
         parts = sorted((tmp_path / output).rglob("part-*"))
         tables = (watching.read_output(part).decode().splitlines()[1:] for part in parts)
         words = [row.partition(",")[0] for rows in tables for row in rows]
-    assert words == ids.answer.read_text().split()[::2]
+    rows = [line.split() for line in ids.answer.read_text().splitlines()]
+    if "--partition-by=count" in options:
+        rows.sort(key=lambda row: row[1])  # as the folders' names are
+    assert words == [word for word, _ in rows]
 
 
 def test_commands(ids):
