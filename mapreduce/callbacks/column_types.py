@@ -24,18 +24,20 @@ _BUILT_IN = {kind: kind.__name__ for kind in (bool, int, float, str, bytes, list
 class ColumnType:
     """It widens to fit the values that it meets, unless a schema has `declared` it."""
 
+    # The defaults are shared, since the driver holds a type for each column of each part.
+    example = ""
+    declared = ""
+    is_closed = False  # to more fields
+    is_nullable = True
+    low, high = 0, EXACT  # integers in this range need no further check
+    largest = math.inf  # float
+    step = 1  # in microseconds
+    length: int | None = None  # of bytes or a list, if it is fixed
+    digits = scale = 0  # a decimal's, before and after the point
+
     def __init__(self, path: tuple[str, ...] = (), kind: str = "null") -> None:
         self.path, self.kind = path, kind
         self.children: dict[str, ColumnType] = {}  # a list has one, whose name is empty
-        self.example = ""
-        self.declared = ""
-        self.is_closed = False  # to more fields
-        self.is_nullable = True
-        self.low, self.high = 0, EXACT  # integers in this range need no further check
-        self.largest = math.inf  # float
-        self.step = 1  # in microseconds
-        self.length: int | None = None  # of bytes or a list, if it is fixed
-        self.digits = self.scale = 0  # a decimal's, before and after the point
 
     def child(self, name: Any) -> ColumnType:
         """Return the type of a field, which may be new."""
@@ -102,7 +104,8 @@ class ColumnType:
             )
         if self.kind != "float":
             self.kind, self.example = kind, example
-        self._widen_range(0, 0)
+        if self.kind == "float":
+            self._widen_range(0, 0)  # refuses the large integers that came before
 
     def _widen_range(self, low: int, high: int) -> None:
         """Widen in a few large steps, so that few integers come here."""

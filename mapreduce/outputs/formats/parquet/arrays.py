@@ -64,6 +64,8 @@ def _numbers(column: Buffers, arrow: Any) -> Any:
 
 
 def _strings(column: Buffers, arrow: Any) -> Any:
+    if types.is_string(arrow) or types.is_binary(arrow):
+        return _over(column, arrow, [_short_offsets(column), column.text])
     is_text = column.kind in ("str", "decimal")
     stored = pyarrow.large_string() if is_text else pyarrow.large_binary()
     strings = _over(column, stored, [column.slots, column.text])
@@ -83,10 +85,15 @@ def _lists(column: Buffers, arrow: Any) -> Any:
         items = _array(column.children[""], item.type)
     if types.is_large_list(arrow):
         return _over(column, arrow, [column.slots], [items])
-    offsets = memoryview(column.slots).cast("i")[::2].tobytes()  # the low half of each slot
+    offsets = _short_offsets(column)
     if types.is_fixed_size_list(arrow):
         return _over(column, pyarrow.list_(item), [offsets], [items]).cast(arrow)
     return _over(column, arrow, [offsets], [items])
+
+
+def _short_offsets(column: Buffers) -> bytes:
+    """Return the low half of each slot. The limit on a record keeps a batch under 2 GiB."""
+    return memoryview(column.slots).cast("i")[::2].tobytes()
 
 
 def _as(array: Any, arrow: Any) -> Any:

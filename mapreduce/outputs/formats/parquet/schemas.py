@@ -1,5 +1,6 @@
 """From a user's Arrow schema to column types, and from inferred column types to a schema."""
 
+from functools import cache
 from typing import Any
 
 lazy import pyarrow
@@ -51,6 +52,7 @@ def schema_of(root: ColumnType) -> Any:
     return pyarrow.schema(_fields(root) or [("value", pyarrow.null())])
 
 
+@cache
 def leaf_type(kind: str) -> Any:
     """Return the usual Arrow type of a kind that has no parameters."""
     return {
