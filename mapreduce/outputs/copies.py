@@ -1,11 +1,15 @@
 """The tasks that move finished pieces from scratch into the output."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import batched as in_groups
 from typing import NamedTuple
 
 from mapreduce.outputs.parts import Part
+from mapreduce.outputs.syncing import AT_ONCE, sync_all
 from mapreduce.shuffle.pieces import batched, files_of
 from mapreduce.storage import LOCAL
+from mapreduce.storage.local import LocalWriter
 from mapreduce.storage.store import Bytes, Writer, is_url
 lazy from mapreduce.storage.uploads import RemoteWriter
 
@@ -52,6 +56,22 @@ class Copy(NamedTuple):
 
 
 RunCopies = Callable[[list[Copy]], object]
+
+
+def run_all(copies: list[Copy]) -> None:
+    """Do the copies in turn, but sync local files in groups."""
+    for copy in copies:
+        if is_url(copy.path):
+            copy.run()
+    for group in in_groups((c for c in copies if not is_url(c.path)), AT_ONCE, strict=False):
+        with ExitStack() as opened:
+            writers = []
+            for copy in group:
+                writers.append(writer := LOCAL.write_at(copy.path, copy.offset, copy.name))
+                opened.callback(writer.abandon)
+                for chunk in copy.part.chunks():
+                    writer.write(chunk)
+            sync_all(LocalWriter.finish, writers)
 
 
 def write_all(writer: Writer, chunks: Iterable[Bytes]) -> None:

@@ -9,6 +9,7 @@ from mapreduce.errors import Error
 from mapreduce.outputs.copies import Copy, RunCopies
 from mapreduce.outputs.earlier import PARTITION, SUCCESS, check_replaceable
 from mapreduce.outputs.parts import Part, folders_of
+from mapreduce.outputs.syncing import sync_all
 from mapreduce.outputs.targets import LocalTarget, sync_after_commit
 from mapreduce.storage import LOCAL, journal, locked_dirs
 
@@ -42,8 +43,7 @@ class FolderTarget(LocalTarget):
             LOCAL.make_folder(folder)
         run_copies([Copy(part, f"{self._draft}/{part.name}", 0, self.name) for part in parts])
         Copy(Part(SUCCESS, []), f"{self._draft}/{SUCCESS}", 0, self.name).run()
-        for folder in [*folders, self._draft]:
-            LOCAL.sync_folder(folder)
+        sync_all(LOCAL.sync_folder, [*folders, self._draft])
 
     def publish(self) -> None:
         if not self._exists and not os.path.lexists(self._path):

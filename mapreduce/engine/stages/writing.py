@@ -12,7 +12,7 @@ from mapreduce.engine.job import JobOutput
 from mapreduce.engine.setup import Workers
 from mapreduce.engine.stage import Stage
 from mapreduce.engine.tasks.context import TaskContext
-from mapreduce.outputs.copies import Copy
+from mapreduce.outputs.copies import Copy, run_all
 from mapreduce.outputs.formats.base import Encoded, OutputFormat
 from mapreduce.outputs.parts import Part, divide
 from mapreduce.outputs.targets import Target
@@ -45,7 +45,7 @@ def write_draft(
     size = sum(part.size for part in parts)
     has_workers = workers.executor.is_local or target.has_parts
     share = _share(size, workers.budget)
-    target.write(parts, partial(_run_copies, driver, share, keeps) if has_workers else _run_here)
+    target.write(parts, partial(_run_copies, driver, share, keeps) if has_workers else run_all)
     return size
 
 
@@ -144,13 +144,8 @@ def _run_copies(driver: Driver, share: int, keeps: set[str], copies: list[Copy])
     if len(tasks) > 1:
         driver.run(Stage("write", write, tasks, keeps, consumes=True))
     else:
-        _run_here(copies)
+        run_all(copies)
 
 
 def write(context: TaskContext, copies: _Several) -> None:
-    _run_here(copies.items)
-
-
-def _run_here(copies: list[Copy]) -> None:
-    for copy in copies:
-        copy.run()
+    run_all(copies.items)
