@@ -12,6 +12,7 @@ lazy from mapreduce.engine.settings import Settings
 lazy from mapreduce.engine.stats import Stats
 lazy from mapreduce.errors import Error, UsageError, UserCodeError
 lazy from mapreduce.inputs.sources import Source, csv, files, items, jsonl, parquet, text
+lazy from mapreduce.jobs.combiners.builtin import largest, mean
 lazy from mapreduce.jobs.combiners.checks import unchecked
 lazy from mapreduce.jobs.count import count
 lazy from mapreduce.jobs.result import Result
@@ -36,6 +37,8 @@ __all__ = [
     "input_path",
     "items",
     "jsonl",
+    "largest",
+    "mean",
     "parquet",
     "random",
     "run",

@@ -101,10 +101,29 @@ def _plain_decimal(key: Decimal) -> tuple[object, bool]:
     return Fractional(floor, below, digits.rstrip("0").encode()), digits[-1] != "0"
 
 
+class KeyIsArray(RecordError):
+    """A mapper's array stands for many keys. Nothing else may give one."""
+
+
+def is_array(given: Any) -> bool:
+    """Say whether this is an array of one dimension, from NumPy or in Arrow's memory."""
+    if isinstance(given, getattr(sys.modules.get("numpy"), "ndarray", ())):
+        return bool(given.ndim == 1)
+    kind = type(given)
+    is_arrow = hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
+    return is_arrow and not hasattr(kind, "columns")
+
+
+def holds_array(key: object) -> bool:
+    return any(map(holds_array, key)) if type(key) is tuple else is_array(key)
+
+
 def plain_key(key: Any) -> tuple[object, bool]:
     """Return the plain key that equals `key`, and whether it can stand for it from here on."""
     if _is_numpy_scalar(key):
         return _numpy_value(key), True
+    if is_array(key):
+        raise KeyIsArray("an array can be a key only in the pairs that a mapper yields")
     if "decimal" in sys.modules and isinstance(key, Decimal):
         plain, is_exact = _plain_decimal(key)
         return plain, is_exact and type(key) is Decimal

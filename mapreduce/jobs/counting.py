@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from mapreduce.arguments import check_choice, check_integer
+from mapreduce.callbacks.aggregates import Count
 from mapreduce.engine.job import JobOutput
 from mapreduce.engine.stage import Stage, Stages, joined
 from mapreduce.engine.stages.shuffling import merge_uncombined, shuffle
@@ -57,7 +58,7 @@ class _Ranked(NamedTuple):
 class Counting(ShuffleJob):
     """The base of the jobs that count keys. A subclass gives the `map` step."""
 
-    combiner = sum
+    aggregate = Count()
 
     def __init__(self, top: int | None, min_count: int, order: str) -> None:
         check_integer("top", 0 if top is None else top, 0)

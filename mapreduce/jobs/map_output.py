@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from mapreduce.engine.tasks.context import TaskContext
-from mapreduce.jobs.combiners.checks import NATIVE
 from mapreduce.jobs.shuffling import ShuffleJob
 from mapreduce.kernels.calls.emit import Emitter
 from mapreduce.shuffle.runs import Run
@@ -24,11 +23,11 @@ class MapOutput:
         share: float = 1,
     ) -> None:
         budget = context.budget._replace(working=int(context.budget.working * share))
-        has_table = sort_key is not None or job.combiner in NATIVE
+        has_table = sort_key is not None or bool(job.aggregate and job.aggregate.operations)
         memory = budget.half_collector if has_table else budget.collector
         self._spiller = context.spiller(memory, partial(job.combined, context))
         self.emitter = Emitter(
-            budget.table, self._spiller.sink, context.codec, context.draws, job.combiner, sort_key
+            budget.table, self._spiller.sink, context.codec, context.draws, job.aggregate, sort_key
         )
 
     def finish(self) -> list[Run]:

@@ -10,7 +10,8 @@ from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit, Output
 from mapreduce.errors import UsageError, shorten
 from mapreduce.inputs.sources import Paths, Source, as_source
-from mapreduce.jobs.combiners.checks import NATIVE, Combiner, check_combiner
+from mapreduce.jobs.combiners.builtin import aggregate_of, mean
+from mapreduce.jobs.combiners.checks import Combiner
 from mapreduce.jobs.map_only import MapOnly, Mapper
 from mapreduce.jobs.map_output import MapOutput, SortKey
 from mapreduce.jobs.result import Result, run_job
@@ -134,7 +135,8 @@ def run(
         source: A source, paths of text, a list of sources, or a list of `(source, mapper)` pairs.
         mapper: `mapper(record)` yields pairs. With none, the records are the pairs.
         reducer: `reducer(key, values)` yields output records. `values` can be read once.
-        combiner: `combiner(values)` returns one value. It must be associative, as `sum` is.
+        combiner: `combiner(values)` returns one value. It must be associative, as `sum` is,
+            or be `len`, `mr.mean`, `mr.largest(n)` or a tuple of combiners.
         sort_values: True, or a key function, to sort the values that the reducer gets.
         output: A file to write, a folder if it ends in `/`, or `"-"` for stdout.
         **settings: See `Settings`.
@@ -164,17 +166,18 @@ def python_job(
     sort_key = _itself if sort_values is True else None if sort_values is False else sort_values
     check_functions(reducer=reducer)
     check_plain_functions(sort_values=sort_key)
-    check_combiner(combiner)
     for mapper in mappers:
         check_functions(mapper=mapper)
-    if reducer in NATIVE:
-        raise UsageError("a reducer takes (key, values); pass sum, min or max as combiner=...")
+    if reducer in (sum, min, max, len, mean):
+        raise UsageError(
+            "a reducer takes (key, values); pass sum, min, max, len or mr.mean as combiner=..."
+        )
     if sort_key and reducer is None:
         raise UsageError("sort_values orders the values that a reducer gets, and there is none")
     if reducer is None and combiner is None:
         return MapOnly(mappers)
     # A combiner leaves one value for each key, which needs no sorting.
-    return MapReduce(mappers, reducer, combiner, None if combiner else sort_key)
+    return MapReduce(mappers, reducer, combiner, sort_key if combiner is None else None)
 
 
 def sources_of(source: object) -> list[Source[Any]]:
@@ -195,7 +198,8 @@ class MapReduce(ShuffleJob):
         sort_key: SortKey | None,
     ) -> None:
         self.mappers, self.reducer = mappers, reducer
-        self.combiner, self.sort_key = combiner, sort_key
+        self.aggregate = None if combiner is None else aggregate_of(combiner)
+        self.sort_key = sort_key
 
     def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
         pairs = MapOutput(self, context, self.sort_key)

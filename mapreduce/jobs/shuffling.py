@@ -1,8 +1,8 @@
 """The base of the jobs that bring equal keys together: map, shuffle, reduce."""
 
 from functools import cached_property
-from typing import Any
 
+from mapreduce.callbacks.aggregates import Aggregate
 from mapreduce.engine.job import Job, JobOutput
 from mapreduce.engine.stage import Stage, Stages, joined
 from mapreduce.engine.stages.shuffling import shuffle
@@ -20,7 +20,7 @@ from mapreduce.shuffle.runs import Run, write_run
 class ShuffleJob(Job):
     """A job with a shuffle. A subclass gives `map` and `reduce`, or lists its own stages."""
 
-    combiner: Any = None
+    aggregate: Aggregate | None = None  # the combiner
 
     def stages(self, budget: Budget) -> Stages[JobOutput]:
         runs = yield from joined(Stage("map", self.map))
@@ -39,13 +39,13 @@ class ShuffleJob(Job):
         return write_run(merged, context.new_file(), context.budget.block)
 
     def has_combiner(self) -> bool:
-        return self.combiner is not None
+        return self.aggregate is not None
 
     def combined(self, context: TaskContext, stream: Stream, is_last: bool = False) -> Stream:
-        if self.combiner is None:
+        if self.aggregate is None:
             return stream
-        sampler = self._trial.sampler(self.combiner, context.codec, context.budget)
-        return Combined(stream, self.combiner, context.codec, context.draws, sampler, is_last)
+        sampler = self._trial.sampler(self.aggregate, context.codec, context.budget)
+        return Combined(stream, self.aggregate, context.codec, context.draws, sampler, is_last)
 
     @cached_property
     def _trial(self) -> Trial:

@@ -15,7 +15,8 @@ from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit, Output
 from mapreduce.errors import RecordError, UsageError, shorten
 from mapreduce.inputs.sources import Source
-from mapreduce.jobs.combiners.checks import Combiner, check_combiner
+from mapreduce.jobs.combiners.builtin import aggregate_of
+from mapreduce.jobs.combiners.checks import Combiner
 from mapreduce.jobs.map_output import MapOutput
 from mapreduce.jobs.result import Result, run_job
 from mapreduce.jobs.shuffling import ShuffleJob
@@ -122,7 +123,6 @@ def supersteps(
         raise UsageError(f"compute must be a function, not {shorten(compute)}")
     check_functions(compute=compute)
     check_plain_functions(until=until)
-    check_combiner(combiner)
     check_integer("max_steps", 0 if max_steps is None else max_steps, 0)
     job = Supersteps(
         compute, combiner, () if default is _NO_DEFAULT else (default,), max_steps, until
@@ -200,7 +200,8 @@ class Supersteps(ShuffleJob):
         max_steps: int | None,
         until: Callable[[Totals], object] | None,
     ) -> None:
-        self.compute, self.combiner, self.default = compute, combiner, default
+        self.compute, self.default = compute, default
+        self.aggregate = None if combiner is None else aggregate_of(combiner)
         self.max_steps, self.until = max_steps, until
 
     def __getstate__(self) -> dict[str, object]:

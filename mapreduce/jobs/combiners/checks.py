@@ -7,11 +7,10 @@ from typing import Any
 from mapreduce.arguments import check_functions
 from mapreduce.errors import UsageError, shorten
 
-Combiner = Callable[[Any], Any]
-NATIVE: tuple[Callable[..., Any], ...] = (sum, min, max)  # the kernels run these themselves
+Combiner = Callable[[Any], Any] | tuple[Any, ...]
 # Given their own earlier results, these return wrong answers and no error.
 _NOT_ASSOCIATIVE = {
-    "builtins": ("len", "list", "tuple", "set", "frozenset", "sorted"),
+    "builtins": ("list", "tuple", "set", "frozenset", "sorted"),
     "collections": ("Counter",),
     "numpy": ("mean", "average", "median", "std", "var"),
     "statistics": ("mean", "fmean", "median", "mode", "stdev", "variance"),
@@ -37,14 +36,14 @@ def unchecked[V](combiner: Callable[[list[V]], V]) -> Callable[[list[V]], V]:
     """
     if not callable(combiner):
         raise UsageError(f"mr.unchecked takes a combiner, not {shorten(combiner)}")
-    return combiner if combiner in NATIVE else Unchecked(combiner)
+    return Unchecked(combiner)
 
 
-def check_combiner(combiner: Combiner | None) -> None:
+def check_combiner(combiner: object) -> None:
     check_functions(combiner=combiner)
     name = getattr(combiner, "__name__", None)
     if name in _NOT_ASSOCIATIVE.get(getattr(combiner, "__module__", ""), ()):
         raise UsageError(
             f"{name} cannot be a combiner, which also gets its own earlier results; "
-            "call it in a reducer, or in compute"
+            "call it in a reducer or in compute, or use mr.mean"
         )

@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any
 
 from mapreduce.callbacks import task_state
+from mapreduce.callbacks.aggregates import Aggregate
 from mapreduce.errors import RecordError, shorten
-from mapreduce.jobs.combiners.checks import NATIVE, Combiner, Unchecked
 from mapreduce.kernels.codec.values import Codec
 from mapreduce.kernels.combine.combined import Sampler
 from mapreduce.resources.budget import Budget
 lazy from mapreduce.jobs.combiners.agreement import agree
 
+Combiner = Callable[[list[Any]], Any]
 Values = Callable[[], list[Any]]  # fresh copies each time, since a combiner may change its input
 _LEAST_TRIALS = 2  # on varied values that each worker makes, whatever they cost
 _GRACE_SECONDS, _SHARE = 0.001, 0.005  # further ones may take this long, and this much of the job
@@ -26,11 +27,11 @@ class Trial:
         self._varied = self._uniform = 0
         self._began = self._spent = 0.0
 
-    def sampler(self, combiner: Combiner, codec: Codec, budget: Budget) -> Sampler | None:
-        """Return a sampler that checks `combiner`, or None if it needs no check."""
-        if combiner in NATIVE or isinstance(combiner, Unchecked):
+    def sampler(self, aggregate: Aggregate, codec: Codec, budget: Budget) -> Sampler | None:
+        """Return a sampler that checks the combiner, or None if it needs no check."""
+        if not aggregate.is_custom:
             return None
-        return Sampler(partial(self._try, combiner), codec, budget.record // 8)
+        return Sampler(partial(self._try, aggregate.merge), codec, budget.record // 8)
 
     def _try(self, combiner: Combiner, values: Values, is_varied: bool) -> int:
         """Refuse a combiner that fails. Return how many keys to pass over before the next try."""
@@ -62,8 +63,8 @@ def _check(combiner: Combiner, sample: Values) -> None:
     if cause:
         raise RecordError(
             f"the combiner's answer depends on how the values are grouped:\n{cause}\n"
-            "a combiner also gets its own earlier results. Use a reducer, or combine parts such "
-            "as (total, count); for a sketch or a sample, pass mr.unchecked(combiner)"
+            "a combiner also gets its own earlier results. Use a reducer, len, mr.mean or a "
+            "tuple of combiners; for a sketch or a sample, pass mr.unchecked(combiner)"
         )
 
 

@@ -1,37 +1,29 @@
 """Turns Python keys and values into records, combining numbers on the way where it can.
 
-Under `sum`, `min` or `max`, ints and floats go through a hash combiner, and anything else straight
-to the sink. The hash combiner is drained first, so each key's values stay in input order.
+Under the combiners that the kernels know, ints and floats go through an aggregator, and anything
+else straight to the sink. The aggregator is drained first, so a key's values keep their order.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import cython
-from cython import address, declare
+from cython import address, cast, declare
 from cython.cimports.libc.math import isnan
-from cython.cimports.libc.stdint import INT64_MAX, INT64_MIN
-from cython.cimports.mapreduce.kernels.c_types import Done, Flag, Number, Ptr, Size, Span, f64, i64
+from cython.cimports.mapreduce.kernels.c_types import Done, Flag, Number, Ptr, Size, Span, f64, u32
 from cython.cimports.mapreduce.kernels.calls.draws import Draws
 from cython.cimports.mapreduce.kernels.codec.keys import key_size, write_key
 from cython.cimports.mapreduce.kernels.codec.values import Codec, fits_integer
-from cython.cimports.mapreduce.kernels.combine.hash_combiner import HashCombiner
-from cython.cimports.mapreduce.kernels.combine.table import (
-    ADD_FLOAT,
-    ADD_INTEGER,
-    BATCH,
-    MAX_FLOAT,
-    MAX_INTEGER,
-    MIN_FLOAT,
-    MIN_INTEGER,
-    Operation,
-)
+from cython.cimports.mapreduce.kernels.combine.aggregator import LEN, SUM, WIDEST, Aggregator
+from cython.cimports.mapreduce.kernels.combine.table import BATCH
 from cython.cimports.mapreduce.kernels.memory import Buffer
 from cython.cimports.mapreduce.kernels.records import Record, Sink
 
+from mapreduce.callbacks.aggregates import Aggregate, Custom, Extreme
 from mapreduce.callbacks.key_types import is_narrow_integer, without_numpy
 
 BATCH_BYTES = declare(cython.const[Size], 1 << 15)
+NO_VALUE = declare(object, object())
 
 
 class Emitter:
@@ -39,13 +31,11 @@ class Emitter:
 
     keys: Buffer  # of the pending batch, and then of the record being emitted
     spans: Span[512]
-    numbers: Number[512]
     pending: Size
     sort_key: Any
-    last: object  # the value that `number` was made from; the next is often the very same
-    number: Number
-    growth: i64  # what it may add to a sum
-    headroom: i64  # how much more can be added before some sum in the table might overflow
+    lift: Any  # None if a value is its own state
+    last: object  # the value that `numbers` were made from; the next is often the very same
+    numbers: Number[16]
 
     def __init__(
         self,
@@ -53,21 +43,17 @@ class Emitter:
         sink: Sink,
         codec: Codec,
         draws: Draws,
-        combiner: object = None,
+        aggregate: Aggregate | None = None,
         sort_key: Callable[[Any], Any] | None = None,
     ) -> None:
         self.sink, self.codec, self.draws, self.sort_key = sink, codec, draws, sort_key
-        self.keys, self.key, self.value = Buffer(), Buffer(), Buffer()
-        self.adds = combiner is sum
-        if self.adds:
-            self.on_integers, self.on_floats = ADD_INTEGER, ADD_FLOAT
-        elif combiner is max:
-            self.on_integers, self.on_floats = MAX_INTEGER, MAX_FLOAT
-        elif combiner is min or sort_key is not None:
-            self.on_integers, self.on_floats = MIN_INTEGER, MIN_FLOAT
-        else:
+        self.keys, self.key, self.value, self.last = Buffer(), Buffer(), Buffer(), NO_VALUE
+        aggregate = Extreme(min) if sort_key is not None else aggregate
+        if aggregate is None:
             return
-        self.hash_combiner, self.last = HashCombiner(memory, sink), object()
+        self.lift = None if isinstance(aggregate, Custom | Extreme) else aggregate.lift
+        if 0 < len(operations := aggregate.operations) <= WIDEST:
+            self.aggregator = Aggregator(memory, sink, codec, operations, aggregate.is_tuple)
 
     def emit(self, key: object, value: object) -> Done:
         start: Size = self.keys.size
@@ -88,65 +74,64 @@ class Emitter:
             keys += size
 
     def finish(self) -> None:
-        if self.hash_combiner is not None:
+        if self.aggregator is not None:
             self._empty_table()
+
+    def flush(self) -> Done:
+        """Hand the pending rows to the aggregator."""
+        count: Size = self.pending
+        self.pending = 0
+        if count:
+            self.aggregator.add_rows(self.keys.data, self.spans, count)
+
+    def use_floats(self, floats: u32) -> Done:
+        """Say which positions of the next values are floats."""
+        if floats != self.aggregator.floats:
+            self._empty_table()
+            self.aggregator.retype(floats)
+            self.last = NO_VALUE
 
     def _put(self, start: Size, original: object, value: object) -> Done:
         """Emit `value` for the key at the end of `keys`, from `start` on."""
-        if self.hash_combiner is None or original is not None or not self._admit(value):
+        column: Size
+        if self.aggregator is None or original is not None:
             return self._put_other(start, original, value)
+        if value is not self.last and not self._convert(value):
+            return self._put_other(start, original, value)
+        for column in range(self.aggregator.width):
+            self.aggregator.inputs[column * BATCH + self.pending] = self.numbers[column]
         self.spans[self.pending] = Span(start, self.keys.size)
         self.pending += 1
         if self.pending == BATCH or self.keys.size > BATCH_BYTES:
-            self._flush()
+            self.flush()
             self.keys.size = 0
 
     def _put_other(self, start: Size, original: object, value: Any) -> Done:
-        if self.adds and type(value) is not int and is_narrow_integer(value):
-            return self._put(start, original, int(value))
-        self._collect(start, original, value)
-
-    def _admit(self, value: object) -> Flag:
-        """Make `value` the next number of the batch, if the table can combine it."""
-        if value is not self.last and not self._convert(value):
-            return False
-        if self.growth > self.headroom:
-            self._switch(self.on_integers)
-        self.headroom -= self.growth
-        self.numbers[self.pending] = self.number
-        return True
-
-    def _convert(self, value: Any) -> Flag:
-        integer: i64 = 0
-        operation: Operation = self.on_integers
-        if type(value) is int and fits_integer(value, address(integer)) and integer != INT64_MIN:
-            self.number.integer, self.growth = (
-                integer,
-                abs(integer) if operation == ADD_INTEGER else 0,
-            )
-        elif type(value) is float and not isnan(value):
-            self.number.floating, self.growth, operation = (
-                cython.cast(f64, value),
-                0,
-                self.on_floats,
-            )
-        else:
-            return False
-        if self.hash_combiner.table.operation != operation:
-            self._switch(operation)
-        self.last = value
-        return True
-
-    def _switch(self, operation: Operation) -> Done:
-        self._empty_table()
-        self.hash_combiner.table.operation, self.headroom = operation, INT64_MAX
-
-    def _collect(self, start: Size, original: object, value: object) -> Done:
-        if self.hash_combiner is not None:
+        if self.aggregator is not None:
             self._empty_table()
         self.key, self.keys = self.keys, self.key
         self.keys.size = 0
-        self._write(start, original, value)
+        self._write(start, original, value if self.lift is None else self.lift(value))
+
+    def _convert(self, value: Any) -> Flag:
+        """Put the value's numbers in `numbers`, if the aggregator can take them."""
+        column: Size
+        floats: u32 = 0
+        width: Size = self.aggregator.width
+        is_tuple: Flag = self.aggregator.is_tuple
+        self.last = NO_VALUE
+        if is_tuple and not (type(value) is tuple and len(cast(tuple, value)) == width):
+            return False
+        for column in range(width):
+            item = cast(tuple, value)[column] if is_tuple else value
+            operation: cython.int = self.aggregator.operations[column]
+            is_float: cython.int = read_number(item, operation, self.numbers + column)
+            if is_float < 0:
+                return False
+            floats |= is_float << column
+        self.use_floats(floats)
+        self.last = value
+        return True
 
     def _collect_sorted(self, key: object, value: object) -> Done:
         self.key.size = 0
@@ -169,14 +154,22 @@ class Emitter:
         record.value, record.value_size = self.value.data, self.value.size
         self.sink.add(address(record))
 
-    def _flush(self) -> Done:
-        count: Size = self.pending
-        self.pending = 0
-        if count:
-            self.hash_combiner.add(self.keys.data, self.spans, self.numbers, count)
-
     def _empty_table(self) -> Done:
-        self._flush()
-        if self.hash_combiner.table.count:
+        self.flush()
+        if self.aggregator.table.count:
             # Draining visits every slot, so staying away for as many keys keeps the time linear.
-            self.hash_combiner.start_bypass(self.hash_combiner.table.capacity)
+            self.aggregator.start_bypass(self.aggregator.table.capacity)
+
+
+def read_number(value: Any, operation: cython.int, number: cython.pointer[Number]) -> cython.int:
+    """Return 1 for a float, 0 for an integer, and -1 for what `operation` must leave to Python."""
+    if operation == LEN:
+        return 0
+    if type(value) is float:
+        number.floating = cast(f64, value)
+        return -1 if isnan(number.floating) else 1
+    if type(value) is not int:
+        if operation < SUM or not is_narrow_integer(value):
+            return -1
+        value = int(value)
+    return 0 if fits_integer(value, address(number.integer)) else -1

@@ -9,8 +9,10 @@ from cython import cast, cfunc, inline
 from cython.cimports.mapreduce.kernels.c_types import Done, Size
 from cython.cimports.mapreduce.kernels.calls.draws import Draws
 from cython.cimports.mapreduce.kernels.calls.emit import Emitter
+from cython.cimports.mapreduce.kernels.calls.emit_arrays import emit_arrays
 from cython.cimports.mapreduce.kernels.formats.record_writer import RecordWriter
 
+from mapreduce.callbacks.key_types import KeyIsArray, holds_array
 from mapreduce.callbacks.user_errors import raise_at_record
 from mapreduce.errors import RecordError, shorten
 
@@ -46,9 +48,9 @@ def map_keys(batch: Any, keys: Callable[[Any], Any], emitter: Emitter) -> None:
             given = keys(record)
             if type(given) is list or (type(given) is not str and isinstance(given, _SEVERAL)):
                 for key in given:
-                    emitter.emit(key, 1)
+                    _emit(emitter, key, 1)
             elif given is not None:
-                emitter.emit(given, 1)
+                _emit(emitter, given, 1)
         except BaseException as error:
             raise_at_record(error, batch.place(index), record)
 
@@ -75,12 +77,30 @@ def map_records(
 @inline
 def _emit_pair(emitter: Emitter, pair: Any) -> Done:
     if type(pair) is tuple and len(cast(tuple, pair)) == 2:
-        return emitter.emit(cast(tuple, pair)[0], cast(tuple, pair)[1])
+        return _emit(emitter, cast(tuple, pair)[0], cast(tuple, pair)[1])
     if isinstance(pair, (tuple, list)) and len(pair) == 2:
-        return emitter.emit(pair[0], pair[1])
+        return _emit(emitter, pair[0], pair[1])
     raise RecordError(
         f"the shuffle needs (key, value) pairs, and got {shorten(pair)}; write: yield key, value"
     )
+
+
+@cfunc
+@inline
+def _emit(emitter: Emitter, key: object, value: object) -> Done:
+    return emitter.emit(key, value) if type(key) is str else _emit_any(emitter, key, value)
+
+
+@cfunc
+def _emit_any(emitter: Emitter, key: object, value: object) -> Done:
+    start: Size = emitter.keys.size
+    try:
+        return emitter.emit(key, value)
+    except KeyIsArray:
+        if not holds_array(key):  # so the sort key gave it
+            raise
+        emitter.keys.size = start
+    emit_arrays(emitter, key, value)
 
 
 def produced(result: Any, role: str) -> Any:

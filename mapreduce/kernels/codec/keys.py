@@ -68,6 +68,18 @@ def write_key(out: Buffer, key: object) -> Flag:
     return _write(out, key, 0)
 
 
+def write_utf8_key(out: Buffer, text: Ptr, size: Size, has_margin: Flag) -> Done:
+    """Append a str, given as UTF-8. It `has_margin` if the 8 bytes before it can be read."""
+    if has_margin:
+        return _write_raised(out, text, size)
+    copy: bytes = text[:size]
+    _write_raised(out, copy, size)
+
+
+def write_integer_key(out: Buffer, key: i64) -> Done:
+    return _write_doubled(out, 2 * key) if key >> 62 == key >> 63 else _write_huge(out, key, b"")
+
+
 @cfunc
 def _write(out: Buffer, key: Any, depth: cython.int) -> Flag:
     if type(key) is str:
@@ -77,7 +89,7 @@ def _write(out: Buffer, key: Any, depth: cython.int) -> Flag:
     elif type(key) is tuple:
         return _write_tuple(out, key, depth + 1)
     elif type(key) is float:
-        return _write_float(out, key)
+        return write_float_key(out, key)
     elif type(key) is bytes:
         out.append_byte(BINARY)
         out.append_bytes(key.replace(b"\1", b"\1\2").replace(b"\0", b"\1\1"))
@@ -191,8 +203,7 @@ def _write_doubled(out: Buffer, doubled: i64) -> Done:
     memcpy(at + 1, address(digits), 8)
 
 
-@cfunc
-def _write_float(out: Buffer, key: f64) -> Flag:
+def write_float_key(out: Buffer, key: f64) -> Flag:
     if isnan(key) or isinf(key):
         out.append_byte(
             NOT_A_NUMBER if isnan(key) else PLUS_INFINITY if key > 0 else MINUS_INFINITY

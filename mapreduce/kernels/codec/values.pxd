@@ -7,6 +7,7 @@ cdef enum:
     INT32 = 0xE0
     INT64
     FLOAT
+    PARTIAL_SUM
     NONE
     FALSE
     TRUE
@@ -21,6 +22,9 @@ cdef enum:
 
 cdef Size write_integer(Ptr at, i64 number) noexcept
 cdef Size write_float(Ptr at, f64 number) noexcept
+cdef Done write_sum(Buffer out, f64 total, f64 error) except -1
+cdef Done write_header(Buffer out, u8 tag, Size size) except -1
+cdef bint read_sum(Ptr at, f64* total, f64* error) noexcept
 cdef bint read_integer(Ptr at, i64* number) noexcept
 cdef bint read_float(Ptr at, f64* number) noexcept
 cdef i64 read_count(Ptr at) noexcept

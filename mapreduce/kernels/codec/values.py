@@ -13,6 +13,7 @@ from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
 from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
+from cython.cimports.libc.math import isfinite
 from cython.cimports.libc.stdint import int32_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.mapreduce.kernels.c_types import (
@@ -39,6 +40,7 @@ from cython.cimports.mapreduce.kernels.codec.values import (
     LIST,
     NONE,
     ORIGINAL,
+    PARTIAL_SUM,
     PICKLED,
     TEXT,
     TRUE,
@@ -46,6 +48,7 @@ from cython.cimports.mapreduce.kernels.codec.values import (
 )
 from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
 
+from mapreduce.callbacks.aggregates import PartialSum
 from mapreduce.errors import TooLarge
 
 DEEPEST = declare(
@@ -66,6 +69,25 @@ def write_float(at: Ptr, number: f64) -> Size:
     at[0] = FLOAT
     memcpy(at + 1, address(number), 8)
     return 9
+
+
+def write_sum(out: Buffer, total: f64, error: f64) -> Done:
+    """Write a sum of floats, with its rounding error if it has one."""
+    at: Ptr = out.extend(9)
+    write_float(at, total)
+    if error != 0 and isfinite(error):
+        at[0] = PARTIAL_SUM
+        out.append(cast(Ptr, address(error)), 8)
+
+
+def read_sum(at: Ptr, total: cython.pointer[f64], error: cython.pointer[f64]) -> Flag:
+    """Read a value if it is a float or a sum of floats, and say whether it was."""
+    error[0] = 0
+    if at[0] != PARTIAL_SUM:
+        return read_float(at, total)
+    memcpy(total, at + 1, 8)
+    memcpy(error, at + 9, 8)
+    return True
 
 
 def read_integer(at: Ptr, number: cython.pointer[i64]) -> Flag:
@@ -110,9 +132,7 @@ def skip_original(at: Ptr) -> Ptr:
     return at + 5 + size
 
 
-@cfunc
-@inline
-def _write_header(out: Buffer, tag: u8, size: Size) -> Done:
+def write_header(out: Buffer, tag: u8, size: Size) -> Done:
     if size >> 32:
         raise TooLarge(size)
     at: Ptr = out.extend(2 if size < 255 else 6)
@@ -122,7 +142,7 @@ def _write_header(out: Buffer, tag: u8, size: Size) -> Done:
 
 @cfunc
 def _write_bytes(out: Buffer, tag: u8, data: bytes) -> Done:
-    _write_header(out, tag, len(data))
+    write_header(out, tag, len(data))
     out.append_bytes(data)
 
 
@@ -167,7 +187,7 @@ class Codec:
             return _write_number(out, value)
         if type(value) is str:
             if is_ascii(value):
-                _write_header(out, ASCII, len(cast(str, value)))
+                write_header(out, ASCII, len(cast(str, value)))
                 out.append(ascii_data(value), len(cast(str, value)))
             else:
                 _write_bytes(out, TEXT, cast(str, value).encode("utf-8", "surrogatepass"))
@@ -179,19 +199,23 @@ class Codec:
             return False
         elif type(value) is tuple or type(value) is list:
             return self._write_items(out, TUPLE if type(value) is tuple else LIST, value, depth + 1)
+        elif type(value) is dict:
+            return self._write_dict(out, value, depth + 1)
+        elif type(value) is PartialSum:
+            write_sum(out, value[0], value[1])
         else:
-            return type(value) is dict and self._write_dict(out, value, depth + 1)
+            return False
         return True
 
     def _write_items(self, out: Buffer, tag: u8, items: Any, depth: cython.int) -> Flag:
-        _write_header(out, tag, len(items))
+        write_header(out, tag, len(items))
         for item in items:
             if not self._write(out, item, depth):
                 return False
         return True
 
     def _write_dict(self, out: Buffer, items: Any, depth: cython.int) -> Flag:
-        _write_header(out, DICT, len(items))
+        write_header(out, DICT, len(items))
         for key, value in cast(dict, items).items():
             if not (self._write(out, key, depth) and self._write(out, value, depth)):
                 return False
@@ -207,15 +231,16 @@ class Codec:
     def _read(self) -> object:
         integer: i64 = 0
         floating: f64 = 0
+        error: f64 = 0
         size: u32 = 0
         at: Ptr = self.at
         tag: u8 = at[0]
         if read_integer(at, address(integer)):
             self.at += 1 if tag < INT32 else 5 if tag == INT32 else 9
             return integer
-        if read_float(at, address(floating)):
-            self.at += 9
-            return floating
+        if read_sum(at, address(floating), address(error)):
+            self.at += 9 if tag == FLOAT else 17
+            return floating if tag == FLOAT else PartialSum(floating, error)
         if tag <= TRUE:
             self.at += 1
             return None if tag == NONE else tag == TRUE

@@ -5,7 +5,7 @@ from typing import Any
 
 import cython
 from cython import NULL, address, cclass, cfunc, declare, exceptval, final, inline
-from cython.cimports.libc.math import isnan
+from cython.cimports.libc.math import isfinite, isnan
 from cython.cimports.libc.string import memcmp
 from cython.cimports.mapreduce.kernels.c_types import Done, Flag, Ptr, Size, add_overflows, f64, i64
 from cython.cimports.mapreduce.kernels.calls.draws import Draws
@@ -14,9 +14,11 @@ from cython.cimports.mapreduce.kernels.codec.values import (
     Codec,
     read_float,
     read_integer,
+    read_sum,
     skip_original,
     write_float,
     write_integer,
+    write_sum,
 )
 from cython.cimports.mapreduce.kernels.memory import Buffer
 from cython.cimports.mapreduce.kernels.records import (
@@ -28,6 +30,7 @@ from cython.cimports.mapreduce.kernels.records import (
     compare_keys,
 )
 
+from mapreduce.callbacks.aggregates import PartialSum
 from mapreduce.callbacks.user_errors import raise_at_key
 
 # A Python combiner gets batches of about this many bytes, each value counting for 64 at least.
@@ -105,7 +108,8 @@ class Combined(Stream):
     """
 
     stream: Stream
-    combiner: Callable[[list[Any]], Any]
+    combiner: Callable[[list[Any]], Any]  # merges states
+    finish: Callable[[Any], Any]
     codec: Codec
     draws: Draws
     sampler: Sampler  # None if the combiner is not on trial
@@ -120,16 +124,16 @@ class Combined(Stream):
     def __init__(
         self,
         stream: Stream,
-        combiner: Callable[[list[Any]], Any],
+        aggregate: Any,
         codec: Codec,
         draws: Draws,
         sampler: Any,
         last: Flag,
     ) -> None:
-        self.stream, self.combiner, self.codec, self.last = stream, combiner, codec, last
+        self.stream, self.codec, self.last = stream, codec, last
+        self.combiner, self.finish = aggregate.merge, aggregate.finish
         self.draws, self.sampler = draws, sampler
-        self.adds = combiner is sum
-        self.native = self.adds or combiner is min or combiner is max
+        self.native, self.adds = aggregate.native is not None, aggregate.native is sum
         self.key, self.value = Buffer(), Buffer()
         self.ahead = stream.next()
 
@@ -169,8 +173,11 @@ class Combined(Stream):
             self.value.append(self.record.value, first - self.record.value)
         integer: i64 = 0
         floating: f64 = 0
+        error: f64 = 0
         if self.native and read_integer(first, address(integer)):
             self._combine_integers(integer)
+        elif self.adds and read_sum(first, address(floating), address(error)):
+            self._add_floats(floating, error)
         elif self.native and read_float(first, address(floating)) and not isnan(floating):
             self._combine_floats(floating)
         else:
@@ -199,17 +206,32 @@ class Combined(Stream):
     @exceptval(-1)
     def _combine_floats(self, result: f64) -> Done:
         floating: f64 = 0
-        if self.adds:
-            result += 0.0  # as `sum` does, which turns -0.0 into 0.0
         while self._key_goes_on():
             if not read_float(skip_original(self.ahead.value), address(floating)):
                 return self._combine_objects(result)
-            if self.adds:
-                result += floating
-            elif floating < result if self.combiner is min else floating > result:
+            if floating < result if self.combiner is min else floating > result:
                 result = floating
             self.ahead = self.stream.next()
         self.value.extend(write_float(self.value.extend(0), result))
+
+    @cfunc
+    @inline
+    @exceptval(-1)
+    def _add_floats(self, total: f64, error: f64) -> Done:
+        term: f64 = 0
+        term_error: f64 = 0
+        total += 0.0  # as `sum` does, which turns -0.0 into 0.0
+        while self._key_goes_on():
+            if not read_sum(skip_original(self.ahead.value), address(term), address(term_error)):
+                return self._combine_objects(PartialSum(total, error) if isfinite(error) else total)
+            new: f64 = total + term
+            taken: f64 = new - total
+            error += (total - (new - taken)) + (term - taken) + term_error
+            total = new
+            self.ahead = self.stream.next()
+        if self.last and isfinite(error):
+            total, error = total + error, 0
+        write_sum(self.value, total, error)
 
     @cfunc
     @exceptval(-1)
@@ -221,7 +243,8 @@ class Combined(Stream):
         try:
             if is_sampled:
                 self.sampler.add(address(self.record))
-            self.codec.write(self.value, self._combine_rest(first, is_sampled))
+            state = self._combine_rest(first, is_sampled)
+            self.codec.write(self.value, self.finish(state) if self.last else state)
             if is_tried:
                 self.sampler.end_key()
         except BaseException as error:

@@ -9,6 +9,7 @@ cdef class HashCombiner:
     cdef Size added, bypass, allowance
     cdef Arena marks
     cdef Done add(self, Ptr text, Spans spans, Number* numbers, Size count) except? -1
+    cdef bint prepare(self, Spans spans, Size count) except -1
     cdef Done keep(self, Ptr key, Size size, Number number) except? -1
     cdef Done start_bypass(self, Size keys) except? -1
     cdef Done _spend_or_drain(self) except? -1

@@ -3,8 +3,8 @@
 import cython
 from cython import NULL, address, declare
 from cython.cimports.mapreduce.kernels.c_types import Done, Flag, Number, Ptr, Size, Spans, u8, u64
-from cython.cimports.mapreduce.kernels.codec.values import INT32, write_float, write_integer
-from cython.cimports.mapreduce.kernels.combine.table import ADD_FLOAT, GOLDEN, Items, Table
+from cython.cimports.mapreduce.kernels.codec.values import INT32, write_integer
+from cython.cimports.mapreduce.kernels.combine.table import GOLDEN, Items, Table
 from cython.cimports.mapreduce.kernels.memory import Arena
 from cython.cimports.mapreduce.kernels.records import Record, Sink
 
@@ -29,15 +29,25 @@ class HashCombiner:
     allowance: Size  # the words of items at which to think of draining
     marks: Arena  # a byte for each hash of a sample of the keys that have filled the allowance
 
-    def __init__(self, memory: Size, sink: Sink, patience: Size = 1) -> None:
+    def __init__(self, memory: Size, sink: Sink, patience: Size = 1, extra: Size = 0) -> None:
         """`patience` multiplies the allowance, for keys that take long to come round."""
-        self.table, self.sink, self.marks = Table(memory), sink, Arena(1 << MARK_BITS)
+        self.table, self.sink, self.marks = Table(memory, extra), sink, Arena(1 << MARK_BITS)
         self.allowance = patience * THRIFTY_BYTES // 8
 
     def add(self, text: Ptr, spans: Spans, numbers: cython.pointer[Number], count: Size) -> Done:
         """Add up to `BATCH` keys, each with its number, or with 1 if `numbers` is NULL."""
         index: Size
         one: Number
+        if self.prepare(spans, count):
+            return self.table.add(text, spans, numbers, count)
+        one.integer = 1
+        for index in range(count):
+            span = spans[index]
+            self.keep(text + span.start, span.end - span.start, numbers[index] if numbers else one)
+
+    def prepare(self, spans: Spans, count: Size) -> Flag:
+        """Make room for a batch of keys, or say that they are to bypass the table."""
+        index: Size
         size: Size = 0
         for index in range(count):
             size += spans[index].end - spans[index].start
@@ -45,15 +55,11 @@ class HashCombiner:
             self._spend_or_drain()
         if self.bypass <= 0 and not self.table.has_room(count, size):
             self._make_room(count, size)
-        if self.bypass <= 0:
-            self.table.add(text, spans, numbers, count)
-            self.added += count
-            return 0
-        one.integer = 1
-        for index in range(count):
-            span = spans[index]
-            self.keep(text + span.start, span.end - span.start, numbers[index] if numbers else one)
-        self.bypass -= count
+        if self.bypass > 0:
+            self.bypass -= count
+            return False
+        self.added += count
+        return True
 
     def _spend_or_drain(self) -> Done:
         if self._keys_come_again():
@@ -112,9 +118,7 @@ class HashCombiner:
         value: u8[32]
         record: Record
         record.key, record.key_size, record.value = key, size, value
-        if self.table.operation >= ADD_FLOAT:
-            record.value_size = write_float(value, number.floating)
-        elif 0 <= number.integer < INT32:
+        if 0 <= number.integer < INT32:
             record.value, record.value_size = SMALL + number.integer, 1
         else:
             record.value_size = write_integer(value, number.integer)

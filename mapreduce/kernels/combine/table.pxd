@@ -2,15 +2,6 @@ cimport cython
 from mapreduce.kernels.c_types cimport *
 from mapreduce.kernels.memory cimport Arena
 
-# How a key's numbers are combined.
-ctypedef enum Operation:
-    ADD_INTEGER
-    MIN_INTEGER
-    MAX_INTEGER
-    ADD_FLOAT
-    MIN_FLOAT
-    MAX_FLOAT
-
 ctypedef struct Item:
     u64 low
     u64 high
@@ -41,15 +32,17 @@ cdef class Table:
     cdef Size capacity, most_slots, count, used, most_words
     cdef int shift
     cdef u64 low_seed, high_seed
-    cdef Operation operation
+    cdef Size extra
+    cdef Number blank[32]
+    cdef Items* found
     cdef bint has_room(self, Size count, Size size) noexcept
     cdef bint grow(self) except -1
     cdef Done clear(self) except -1
     cdef Items read(self, Size* at, Ptr* key, Size* size) noexcept
     cdef Done add(self, Ptr text, Spans spans, Number* numbers, Size count) except -1
+    cdef Done locate(self, Ptr text, Spans spans, Size count, Items* found) except -1
     cdef Done _resize(self, Size capacity) except -1
     cdef inline void _aim(self, Probes probe) noexcept
     cdef inline u64 _hash_long(self, Ptr key, Size size) noexcept
     cdef inline Items _seek(self, Probes probe) noexcept
     cdef inline void _add(self, Probes probe, Ptr key, Size tail, Number number) noexcept
-    cdef inline void _combine(self, Items item, Number number) noexcept

@@ -29,14 +29,9 @@ from cython.cimports.mapreduce.kernels.c_types import (
     u128,
 )
 from cython.cimports.mapreduce.kernels.combine.table import (
-    ADD_FLOAT,
-    ADD_INTEGER,
     BATCH,
     GOLDEN,
     LONG_MARK,
-    MAX_INTEGER,
-    MIN_FLOAT,
-    MIN_INTEGER,
     SHORT,
     Items,
     Probe,
@@ -53,14 +48,17 @@ HIGH_MASKS = declare(u64[16], [(1 << 8 * max(size - 8, 0)) - 1 for size in range
 
 
 class Table:
-    """An open-addressing hash table that combines the numbers of each key, within `memory`."""
+    """An open-addressing hash table that adds up the numbers of each key, within `memory`."""
 
     capacity: Size  # slots in use, a power of two
     count: Size
     used: Size  # words; the first holds no item, so that 0 can mean an empty slot
-    operation: cython.int
+    extra: Size  # words that lie before each item, for the caller
+    blank: Number[32]  # what they start as
+    found: cython.pointer[Items]  # where to note each span's item, or NULL
 
-    def __init__(self, memory: Size) -> None:
+    def __init__(self, memory: Size, extra: Size = 0) -> None:
+        self.extra = extra
         self.most_slots = 1 << max((memory // 3 // sizeof(u32)).bit_length() - 1, 2)
         self.most_words = min(max(memory // 8 - self.most_slots // 2, 1), OFFSETS)
         self.slot_memory = Arena(self.most_slots * sizeof(u32))
@@ -80,7 +78,7 @@ class Table:
         """Say whether `count` new keys of `size` bytes in all would fit, and keep probes short."""
         return (
             self.count + count <= self.capacity // 2
-            and self.used + (ITEM_WORDS + 1) * count + size // 8 <= self.most_words
+            and self.used + (ITEM_WORDS + self.extra + 1) * count + size // 8 <= self.most_words
         )
 
     def grow(self) -> Flag:
@@ -96,7 +94,7 @@ class Table:
         while at < self.used:
             probe: Probes = probes
             while at < self.used and probe < address(probes[BATCH]):
-                probe.span = at
+                probe.span = at + self.extra
                 item: Items = self.read(address(at), address(key), address(size))
                 probe.low, probe.high = item.low, item.high
                 self._aim(probe)
@@ -116,15 +114,15 @@ class Table:
         self, at: cython.pointer[Size], key: cython.pointer[Ptr], size: cython.pointer[Size]
     ) -> Items:
         """Return the item at the offset `at`, tell its key, and move on. The first is at 1."""
-        item: Items = cast(Items, self.words + at[0])
+        item: Items = cast(Items, self.words + at[0] + self.extra)
         is_long: Flag = item.high >= LONG_MARK
         key[0] = cast(Ptr, item + is_long)
         size[0] = item.high - LONG_MARK if is_long else item.high >> 56
-        at[0] += ITEM_WORDS + is_long * (size[0] + 7 >> 3)
+        at[0] += self.extra + ITEM_WORDS + is_long * (size[0] + 7 >> 3)
         return item
 
     def add(self, text: Ptr, spans: Spans, numbers: cython.pointer[Number], count: Size) -> Done:
-        """Combine each span's number, or 1 if there are none, into its key. There must be room."""
+        """Add each span's number, or 1 if there are none, to its key's. There must be room."""
         probes: Probe[1024]
         words: u64[2]
         one: Number
@@ -167,6 +165,11 @@ class Table:
             key: Ptr = text + spans[probe.span].start
             self._add(probe, key, probe.high - LONG_MARK, numbers[probe.span] if numbers else one)
 
+    def locate(self, text: Ptr, spans: Spans, count: Size, found: cython.pointer[Items]) -> Done:
+        """Count each span's key, and note its item in `found`."""
+        self.found = found
+        self.add(text, spans, NULL, count)
+
     def _aim(self, probe: Probes) -> cython.void:
         hashed: u64 = _mix(probe.low ^ self.low_seed, probe.high ^ self.high_seed) * GOLDEN
         probe.slot, probe.tag = hashed >> self.shift, hashed & ~OFFSETS
@@ -196,10 +199,16 @@ class Table:
         while item != cast(Items, self.words):
             differs: u64 = (item.low ^ probe.low) | (item.high ^ probe.high)
             if not differs and not (tail and memcmp(item + 1, key, tail)):
-                self._combine(item, number)
+                item.number.integer += number.integer
+                if self.found:
+                    self.found[probe.span] = item
                 return
             probe.slot = (probe.slot + 1) & (self.capacity - 1)
             item = self._seek(probe)
+        if self.found:
+            memcpy(self.words + self.used, self.blank, 8 * self.extra)
+            self.used += self.extra
+            self.found[probe.span] = cast(Items, self.words + self.used)
         self.slots[probe.slot] = probe.tag | self.used
         item = cast(Items, self.words + self.used)
         item.low, item.high, item.number = probe.low, probe.high, number
@@ -207,20 +216,6 @@ class Table:
             memcpy(item + 1, key, tail)
         self.used += ITEM_WORDS + (tail + 7 >> 3)
         self.count += 1
-
-    def _combine(self, item: Items, number: Number) -> cython.void:
-        if self.operation == ADD_INTEGER:
-            item.number.integer += number.integer
-        elif self.operation == ADD_FLOAT:
-            item.number.floating += number.floating
-        elif self.operation == MIN_INTEGER:
-            item.number.integer = min(item.number.integer, number.integer)
-        elif self.operation == MAX_INTEGER:
-            item.number.integer = max(item.number.integer, number.integer)
-        elif self.operation == MIN_FLOAT:
-            item.number.floating = min(item.number.floating, number.floating)
-        else:
-            item.number.floating = max(item.number.floating, number.floating)
 
 
 @cfunc
