@@ -107,7 +107,7 @@ class KeyIsArray(RecordError):
 
 def is_array(given: Any) -> bool:
     """Say whether this is an array of one dimension, from NumPy or in Arrow's memory."""
-    if isinstance(given, getattr(sys.modules.get("numpy"), "ndarray", ())):
+    if "numpy" in sys.modules and isinstance(given, sys.modules["numpy"].ndarray):
         return bool(given.ndim == 1)
     kind = type(given)
     is_arrow = hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")

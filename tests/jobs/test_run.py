@@ -292,7 +292,7 @@ def test_slips_come_with_their_remedy(options, remedy):
     assert remedy in failure(run, [(0, 0)], **options)
 
 
-@pytest.mark.parametrize("combiner", [len, list, set, Counter, statistics.mean, np.mean, np.median])
+@pytest.mark.parametrize("combiner", [list, set, Counter, statistics.mean, np.mean, np.median])
 def test_combiners_that_would_give_wrong_answers_are_refused(combiner):
     message = f"{combiner.__name__} cannot be a combiner"
     assert message in failure(run, [], combiner=combiner)

@@ -76,7 +76,8 @@ class Column:
         self.start, self.is_wide = layout.start, layout.offset_width == 8
         self.validity = NULL if layout.validity is None else start_of(layout.validity)
         self.offsets = NULL if layout.offsets is None else start_of(layout.offsets)
-        self.indices = None if layout.indices is None else Column(layout.indices)
+        if layout.indices is not None:
+            self.indices = Column(layout.indices)
 
     @cfunc
     @inline
