@@ -16,7 +16,7 @@ _BUFFER = 1 << 18
 def filter_shard(source: Path, target: Path) -> None:
     with (
         io.BufferedReader(zstd.open(source), _BUFFER) as lines,
-        io.BufferedWriter(zstd.open(target, "wb"), _BUFFER) as kept,
+        io.BufferedWriter(zstd.open(target, "wb", level=1), _BUFFER) as kept,
     ):
         for line in lines:
             if len(orjson.loads(line)["text"]) >= LEAST_LENGTH:

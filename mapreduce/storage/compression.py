@@ -57,7 +57,9 @@ _BY_EXTENSION = {
     "zst": Compression(
         "zstd",
         rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18",  # pzstd starts with a frame to skip
-        lambda data: zstd.compress(data),
+        lambda data: zstd.compress(
+            data, 1
+        ),  # twice as fast as the default, and under a tenth larger
         _zstd_member,
         is_fast=True,
         has_large_window=True,

@@ -22,7 +22,7 @@ from mapreduce.resources.sizes import MIB
 from mapreduce.shuffle.pieces import Piece, PieceWriter, chunks_of
 from mapreduce.storage.store import Bytes
 
-_LARGEST_ROW_GROUP = 64 * MIB
+_LARGEST_ROW_GROUP = 32 * MIB
 
 
 class ParquetFormat(OutputFormat):
@@ -45,7 +45,7 @@ class ParquetFormat(OutputFormat):
 
         def add(_: Bytes, records: int) -> None:
             batch = marshal.dumps(columns.take())
-            pieces.add(block.compress(batch), records, len(batch))
+            pieces.add(block.compress(batch, mode="fast", acceleration=8), records, len(batch))
 
         writer = RecordWriter(columns, 1, add, second)
 
