@@ -46,11 +46,14 @@ class Reading:
         self.budget, self.cuts, self.codec, self.advance = budget, cuts, codec, advance
         self.skips = Skips()
         self.is_line_by_line = False
+        self.takes_arrow = False  # columns take less memory than objects, so windows are larger
         self.parsed = 0  # bytes of CSV, which tell when a larger parser is worth loading
 
     def cutter(self, is_text: bool, has_field: bool) -> Cutter:
         window, limit = self.budget.window, self.budget.record
         if is_text and self.cuts:
             return Cutter(self.cuts, window, limit)
-        growth = 2 if has_field and self.cuts else 8  # objects outgrow their text
+        growth = (
+            2 if self.takes_arrow or (has_field and self.cuts) else 8
+        )  # objects outgrow their text
         return Cutter(Cuts.LINES, 1 if self.is_line_by_line else max(window // growth, 1), limit)

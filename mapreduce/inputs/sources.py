@@ -247,6 +247,7 @@ def jsonl(
 class _CsvOptions(TypedDict, total=False):
     columns: Sequence[str] | None
     names: Sequence[str] | None
+    types: Mapping[str, type] | None
     delimiter: str | None
     quoting: Quoting | None
     skip_rows: int
@@ -261,7 +262,7 @@ def csv(
     paths: Paths, *, field: None = None, **options: Unpack[_CsvOptions]
 ) -> Source[dict[str, str | Any]]: ...
 @overload
-def csv(paths: Paths, *, field: str, **options: Unpack[_CsvOptions]) -> Source[str]: ...
+def csv(paths: Paths, *, field: str, **options: Unpack[_CsvOptions]) -> Source[str | Any]: ...
 @overload
 def csv(paths: Paths, *, field: str | None, **options: Unpack[_CsvOptions]) -> Source[Any]: ...
 def csv(
@@ -270,6 +271,7 @@ def csv(
     field: str | None = None,
     columns: Sequence[str] | None = None,
     names: Sequence[str] | None = None,
+    types: Mapping[str, type] | None = None,
     delimiter: str | None = None,
     quoting: Quoting | None = None,
     skip_rows: int = 0,
@@ -284,6 +286,9 @@ def csv(
         field: Read only this column, as bare strings.
         columns: Read only these columns. Not together with `field`.
         names: The names of the columns, for files that have no header.
+        types: The type of some columns, such as `{"price": float}`: `int`, `float`, `bool`, `str`,
+            `Decimal`, `date` or `datetime`. An empty cell is None, unless it is a `str`, and
+            one that does not convert makes its row malformed.
         delimiter: One ASCII character. By default a comma, semicolon, tab or bar is detected.
         quoting: "double" for `""` inside quotes, "backslash" for `\"`, "none" if quotes are
             only text, or "escapes" for this package's own TSV output, which needs `names`.
@@ -301,8 +306,8 @@ def csv(
     ['Ada']
     """
     layout = {"columns": columns, "names": names, "delimiter": delimiter, "quoting": quoting}
-    skips = {"skip_rows": skip_rows, "skip_bad": skip_bad}
-    return of_format(paths, "csv", field, encoding=encoding, errors=errors, **layout, **skips)
+    cells = {"types": types, "skip_rows": skip_rows, "skip_bad": skip_bad}
+    return of_format(paths, "csv", field, encoding=encoding, errors=errors, **layout, **cells)
 
 
 @overload

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from typing import ClassVar, Self
 
@@ -24,6 +24,8 @@ from mapreduce.kernels.text.lines import count_lines, split_lines
 from mapreduce.storage import store_of
 from mapreduce.storage.compression import HEAD_BYTES, hinted_compression, is_packed, sniff
 from mapreduce.storage.store import Bytes, InputFile
+lazy from mapreduce.inputs.formats.cell_types import check_types
+lazy from mapreduce.inputs.formats.record_batches import from_rows
 lazy from mapreduce.storage.members import is_sequential
 
 
@@ -43,6 +45,7 @@ class Reader:
         field: str | None = None,
         skip_bad: int = 0,
         columns: Iterable[str] | None = None,
+        types: Mapping[str, type] | None = None,
     ) -> None:
         check_choice("errors", errors, ("strict", "replace"))
         skip_bad = check_integer("skip_bad", skip_bad, 0)
@@ -53,6 +56,10 @@ class Reader:
         self.columns = None if columns is None else check_names("columns", columns)
         if field is not None and columns is not None:
             raise UsageError("give a field, for bare values, or columns, for dicts; not both")
+        self.types = None if types is None else check_types(types)
+        wanted = self.columns if field is None else [field]
+        if wanted is not None and (unread := [n for n in self.types or () if n not in wanted]):
+            raise UsageError(f"types names {unread[0]!r}, which is not among the fields to read")
 
     def for_file(self, file: InputFile, takes_text: bool) -> Reader:
         """Return the reader for one file, or refuse the file before work starts."""
@@ -123,6 +130,16 @@ class Reader:
     def text(self, window: Window, reading: Reading) -> Text:
         """Parse for a job that takes bare text. A subclass may know a way that makes no records."""
         return self.parse(window, reading)
+
+    def parse_arrow(self, window: Window, reading: Reading) -> Batch:
+        """Parse into one `pyarrow.RecordBatch`. The places in the `Batch` are those of its rows."""
+        rows = self.parse(window, reading)
+        if not rows.records:
+            return rows
+        is_bare = self.field is not None
+        names = [self.field] if is_bare else rows.records[0]
+        types = {name: (self.types or {}).get(name, str) for name in names}
+        return from_rows(rows, types, is_bare, reading, self.skip_bad)
 
     def lines(self, window: Window, keep_ends: bool = False) -> list[str]:
         try:
