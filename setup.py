@@ -48,6 +48,10 @@ extensions = [
 ]
 if __name__ == "__main__":  # Cython's helper processes import this file
     modules = cythonize(
-        extensions, build_dir="build", nthreads=CORES, compiler_directives=DIRECTIVES
+        extensions,
+        build_dir="build",
+        nthreads=CORES,
+        compiler_directives=DIRECTIVES,
+        cache="CYTHON_CACHE_DIR" in os.environ,
     )
     setup(ext_modules=modules, cmdclass={"build_ext": BuildKernels})

@@ -20,7 +20,9 @@ def both_ways(line: str) -> Iterator[tuple[int, int]]:
             yield target, vertex
 
 
-def undirected(vertex: int, neighbours: Iterable[int]) -> Iterator[tuple[int, int, list[int]]]:
+def undirected[K: (int, bytes)](
+    vertex: K, neighbours: Iterable[K]
+) -> Iterator[tuple[K, K, list[K]]]:
     yield vertex, vertex, sorted(set(neighbours) - {vertex})
 
 

@@ -81,6 +81,7 @@ if __name__ == "__main__":
     documents = mr.jsonl(inputs)
     graph = mr.run(mr.run(documents, bands, matches), reducer=components.undirected)
     groups = mr.supersteps(graph, components.compute, combiner=min)
-    sources = [(groups, unwanted), (documents, fingerprinted)]
-    kept = mr.run(sources, reducer=keep, output=output, keep=False)
+    kept = mr.run(
+        [(groups, unwanted), (documents, fingerprinted)], reducer=keep, output=output, keep=False
+    )
     print(f"kept {len(kept):,} documents")

@@ -37,18 +37,19 @@ if TYPE_CHECKING:
         output: PathName | None
 
 
+# A combiner need not give what it takes, as `len` shows, so its result is Any.
 @overload
 def run[R, T](
     source: Sources[R], mapper: Callable[[R], Yields[T]], **options: Unpack[_Options]
 ) -> Result[T]: ...
 @overload
-def run[R, K, V](
+def run[R, K](
     source: Sources[R],
-    mapper: _ToPairs[R, K, V],
+    mapper: _ToPairs[R, K, Any],
     *,
     combiner: Combiner,
     **options: Unpack[_Options],
-) -> Result[tuple[K, V]]: ...
+) -> Result[tuple[K, Any]]: ...
 @overload
 def run[R, K, V, T](
     source: Sources[R],
@@ -63,13 +64,13 @@ def run[T](
     source: TextPaths, mapper: Callable[[str], Yields[T]], **options: Unpack[_Options]
 ) -> Result[T]: ...
 @overload
-def run[K, V](
+def run[K](
     source: TextPaths,
-    mapper: _ToPairs[str, K, V],
+    mapper: _ToPairs[str, K, Any],
     *,
     combiner: Combiner,
     **options: Unpack[_Options],
-) -> Result[tuple[K, V]]: ...
+) -> Result[tuple[K, Any]]: ...
 @overload
 def run[K, V, T](
     source: TextPaths,
@@ -84,13 +85,13 @@ def run[R](source: Sources[R], mapper: None = None, **options: Unpack[_Options])
 @overload
 def run(source: TextPaths, mapper: None = None, **options: Unpack[_Options]) -> Result[str]: ...
 @overload
-def run[K, V](
-    source: Sources[tuple[K, V]],
+def run[K](
+    source: Sources[tuple[K, Any]],
     mapper: None = None,
     *,
     combiner: Combiner,
     **options: Unpack[_Options],
-) -> Result[tuple[K, V]]: ...
+) -> Result[tuple[K, Any]]: ...
 @overload
 def run[K, V, T](
     source: Sources[tuple[K, V]],

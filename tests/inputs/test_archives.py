@@ -103,7 +103,8 @@ def test_at_a_url_and_through_a_command(name, tmp_path):
     pack(name, {"a": "b\n", "c": "d\n"})
     assert list(mr.wordcount(f"file://{tmp_path}/{name}")) == count_words("b d")
     assert run_mr("stream", name, "--mapper", "cat").stdout.split() == [b"b", b"d"]
-    assert b"also an input" in run_mr("wordcount", name, "-o", name).stderr
+    (tmp_path / "link").symlink_to(name)  # an output cannot be named like an archive
+    assert b"also an input" in run_mr("wordcount", name, "-o", "link").stderr
 
 
 @each_kind

@@ -102,7 +102,7 @@ def both_ways(drawn, is_tiny, **options):
 
 def plainly(combiner, values):
     if isinstance(combiner, tuple):
-        return tuple(map(plainly, combiner, zip(*values, strict=True)))
+        return tuple(map(plainly, combiner, zip(*values, strict=True), strict=True))
     return combiner(list(values))
 
 

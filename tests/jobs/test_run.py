@@ -66,7 +66,7 @@ def test_a_pair_is_a_tuple_or_list_of_two(pair):
     assert "yield key, value" in failure(run, [0], lambda _: [pair], combiner=sum)
 
 
-@pytest.mark.parametrize("key", [[1], {}, frozenset(), Fraction(1, 3), 1j, np.zeros(1)])
+@pytest.mark.parametrize("key", [[1], {}, frozenset(), Fraction(1, 3), 1j, np.zeros((1, 1))])
 def test_other_keys_are_refused_by_type(key):
     name = f"a {type(key).__name__} cannot be a key"
     assert name in failure(run, [(key, 1)], combiner=sum)

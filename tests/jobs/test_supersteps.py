@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from support import tiny_buffers
 
 import mapreduce as mr
-from mapreduce.jobs import shuffling
+from mapreduce.engine.stages import shuffling
 from mapreduce.jobs.supersteps import Supersteps
 
 
