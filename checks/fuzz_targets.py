@@ -3,7 +3,9 @@
 python -m checks.fuzz_targets TARGET SECONDS SEED SEED_FILE, with tests/ on the path
 """
 
+import csv
 import ctypes
+import io
 import os
 import re
 import struct
@@ -14,7 +16,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -25,6 +27,7 @@ from support import tiny_buffers
 
 import mapreduce as mr
 from mapreduce.kernels.codec import keys as codec
+from mapreduce.kernels.formats.csv_columns import Cells
 from mapreduce.kernels.formats.record_formats import RecordFormat, WordTsv
 from mapreduce.kernels.formats.record_writer import RecordWriter
 from mapreduce.kernels.shuffle.blocks import BlockReader, BlockWriter
@@ -154,6 +157,74 @@ def runs(random: Random, folder: Path) -> None:
             reader.into(BlockWriter(64, lambda *_: None))
 
 
+def csv_cells(random: Random, _folder: Path) -> None:
+    """Any text that the kernel accepts has the cells that Python finds, and the same numbers."""
+    for _ in range(20):
+        width, delimiter, has_quotes = (
+            random.randint(1, 4),
+            random.choice(",\t.1e"),
+            _size(random, 4),
+        )
+        rows = [[_cell(random) for _ in range(width)] for _ in range(_size(random, 5))]
+        text = io.StringIO()
+        ending = random.choice(["\n", "\r\n", "\r"])
+        csv.writer(text, delimiter=delimiter, lineterminator=ending).writerows(rows)
+        data = clean = text.getvalue().encode()
+        data = random.choice([data, data.removesuffix(ending.encode()), _mutated(random, data)])
+        cells = Cells(width, delimiter, has_quotes > 0, True)
+        if cells.split(window := _fenced(data)):
+            _check_cells(cells, window, delimiter, has_quotes > 0)
+        else:
+            assert data != clean or not has_quotes, data
+
+
+def _cell(random: Random) -> str:
+    digits = str(_size(random, 70)).zfill(_size(random, 3))
+    point, sign = random.randint(0, len(digits)), random.choice(["", "-"])
+    odd = "".join(random.choices('-+.e_ 019,"\r\né\0/:', k=_size(random, 3)))
+    any_float = repr(struct.unpack("d", random.randbytes(8))[0])
+    return random.choice(
+        [sign + digits, f"{sign}{digits[:point]}.{digits[point:]}", odd, any_float]
+    )
+
+
+def _check_cells(cells: Cells, window: memoryview, delimiter: str, has_quotes: bool) -> None:
+    quoting: Any = csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
+    lines = io.StringIO(str(window, "utf-8"), newline="")
+    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True)
+    found = [(row, reader.line_num) for row in reader]
+    starts = [0, *(end for _, end in found)]
+    kept = {
+        start: row
+        for start, (row, _) in zip(starts, found, strict=False)
+        if any(row) or len(row) == cells.width == 1
+    }
+    assert cells.positions(window) == list(kept), bytes(window)
+    assert (cells.rows, cells.empty_rows) == (len(kept), len(found) - len(kept)), bytes(window)
+    assert all(len(row) == cells.width for row in kept.values()), bytes(window)
+    for index, column in enumerate(zip(*kept.values(), strict=True)):
+        assert cells.strings(index) == list(column), column
+        assert cells.lines(index) == "".join(f"{cell}\n" for cell in column).encode(), column
+        _, offsets, text = cells.string_buffers(index)
+        bounds = pairwise(memoryview(offsets).cast("i"))
+        assert tuple(text[start:end].decode() for start, end in bounds) == column, column
+        _check_numbers(cells, index, column, int)
+        _check_numbers(cells, index, column, float)
+
+
+def _check_numbers(cells: Cells, index: int, column: tuple[str, ...], kind: type) -> None:
+    def convert(cell: str) -> Any:
+        with suppress(ValueError):
+            return kind(cell) if kind is float or abs(int(cell)) < 1 << 63 else None
+
+    expected = repr(list(map(convert, column)))
+    assert repr(cells.numbers(index, kind is float, convert)) == expected, column
+    bitmap, values = cells.number_buffers(index, kind is float, convert)
+    present = int.from_bytes(bitmap, "little") if bitmap else -1
+    numbers = enumerate(memoryview(values).cast("d" if kind is float else "q"))
+    assert repr([n if present >> row & 1 else None for row, n in numbers]) == expected, column
+
+
 def _size(random: Random, bits: int) -> int:
     return random.getrandbits(random.randint(0, bits))
 
@@ -181,7 +252,7 @@ def _fenced(data: bytes) -> memoryview:
     return memoryview((ctypes.c_ubyte * len(data)).from_buffer_copy(data)).cast("B")
 
 
-TARGETS = {target.__name__: target for target in (tokeniser, keys, runs)}
+TARGETS = {target.__name__: target for target in (tokeniser, keys, runs, csv_cells)}
 
 if __name__ == "__main__":
     name, seconds, first_seed, seed_file = sys.argv[1:]

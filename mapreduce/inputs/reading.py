@@ -47,7 +47,6 @@ class Reading:
         self.skips = Skips()
         self.is_line_by_line = False
         self.takes_arrow = False  # columns take less memory than objects, so windows are larger
-        self.parsed = 0  # bytes of CSV, which tell when a larger parser is worth loading
 
     def cutter(self, is_text: bool, has_field: bool) -> Cutter:
         window, limit = self.budget.window, self.budget.record

@@ -17,7 +17,7 @@ from support import count_words
 import mapreduce as mr
 from mapreduce.inputs.files.listing import Listing
 from mapreduce.inputs.files.windows import Cuts
-from mapreduce.inputs.formats import arrow
+from mapreduce.inputs.formats.csv import reader
 from mapreduce.inputs.reading import Reading
 from mapreduce.inputs.segments import FileSegment
 from mapreduce.inputs.texts import texts_of, words_of
@@ -169,17 +169,17 @@ def test_csv_equals_dict_reader(write, rows, delimiter, end, quoting, window):
     for field in "ac":
         column = [row[field] for row in expected]
         assert records(mr.csv(path, field=field, **options), 1, window) == column
-        with watching_arrow() as answers:
+        with watching_kernel() as answers:
             assert text(mr.csv(path, field=field, **options), 1, window) == as_lines(column)
         assert None not in answers
         assert answers or not rows
 
 
 @contextmanager
-def watching_arrow():
-    answers, parse = [], arrow.csv_column
+def watching_kernel():
+    answers, parse = [], reader.regular_columns
     with mock.patch.object(
-        arrow, "csv_column", lambda *a: answers.append(parse(*a)) or answers[-1]
+        reader, "regular_columns", lambda *a: answers.append(parse(*a)) or answers[-1]
     ):
         yield answers
 
@@ -189,7 +189,9 @@ def test_both_csv_parsers_agree_on_any_text(write, bodies, window):
     for body in bodies:
         for header in "t\n", "t,u\n", "u,t,\n":
             source = mr.csv(write("a.csv", header + body), field="t")
-            found = outcome(records, source, 1, 99)
+            with mock.patch.object(reader, "regular_columns", lambda *_: None):
+                found = outcome(records, source, 1, 99)
+            assert outcome(records, source, 1, window) == found
             expected = found if isinstance(found, str) else as_lines(found)
             answer = outcome(text, source, 1, window)
             assert answer == expected

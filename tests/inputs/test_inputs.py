@@ -186,11 +186,10 @@ def test_columns_of_text_are_read_without_pandas():
     write_parquet("a.parquet", {"t": ["a", None]})
     script = """
 import sys, mapreduce as mr
-from mapreduce.inputs.formats.arrow import csv_column
-print(bytes(csv_column(memoryview(b"1,\\n,\\n2,a"), ",", 2, 1)[0]))
+print(list(mr.wordcount("a.csv", field="t", workers=0)), "pyarrow" in sys.modules)
 print(list(mr.wordcount("a.parquet", field="t", workers=0)), "pandas" in sys.modules)
 """
-    assert run_python("-c", script).stdout == b"b'\\na\\n'\n[('a', 1)] False\n"
+    assert run_python("-c", script).stdout == b"[('a', 1)] False\n[('a', 1)] False\n"
 
 
 def test_without_a_field_a_title_needs_skip_rows():

@@ -1,4 +1,4 @@
-"""Scans of CSV text that starts with a row: where its rows end, and whether they are regular."""
+"""Scans of CSV text that starts with a row: where its rows end, and whether a header recurs."""
 
 from cython import cast, cclass, cfunc, exceptval, final, inline
 from cython.cimports.libc.string import memchr, memcmp
@@ -43,22 +43,6 @@ class Scanner:
                 break
             at = self._past_quote(text, quote, size)
         return cut
-
-    def is_well_quoted(self, view: memoryview, may_hold_rows: Flag) -> Flag:
-        """Say whether each field that starts with a quote also ends with the closing one."""
-        text: Ptr = start_of(view)
-        size: Size = len(view)
-        at: Size = 0
-        while at < size:
-            quote: Size = self._next_quote(text, at, size)
-            if quote == size:
-                break
-            at = self._past_quote(text, quote, size)
-            if quote + 1 < at < size and text[at] not in (self.delimiter, 10, 13):
-                return False
-            if not may_hold_rows and at <= size and _find(text, quote, at, self.delimiter) < at:
-                return False
-        return at <= size
 
     def widest_row(self, view: memoryview | bytes) -> Size:
         """Count the fields of the row that has the most."""
@@ -176,10 +160,6 @@ def _line_sum(text: Ptr, at: Size, size: Size, most: Size) -> Size:
 def _square(byte: Size) -> Size:
     """Spaces, quotes and the bytes of a BOM count for nothing."""
     return 0 if byte in (32, 34, 0xEF, 0xBB, 0xBF) else byte * byte
-
-
-def has_byte(view: memoryview, byte: u8) -> Flag:
-    return _find(start_of(view), 0, len(view), byte) < len(view)
 
 
 @cfunc

@@ -54,6 +54,10 @@ class Header(NamedTuple):
     sorted_names: list[str]  # of all columns, if a row of them in another order is a header
     place: Place
 
+    @property
+    def read_indexes(self) -> Sequence[int]:
+        return range(self.named) if self.indexes is None else self.indexes
+
     def if_title(self) -> str:
         return (
             f"if line {self.place.number()} is a title, not the header, "

@@ -3,20 +3,20 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import repeat
-from operator import itemgetter
 from typing import Any, Self, cast
 
 from mapreduce.arguments import check_choice, check_integer, check_names
 from mapreduce.errors import Error, UsageError, shorten
 from mapreduce.inputs.files.windows import MOST_MEASURED, Window
-from mapreduce.inputs.formats import arrow
 from mapreduce.inputs.formats.csv.backlog import Backlog
+from mapreduce.inputs.formats.csv.columns import regular_columns, row_values
 from mapreduce.inputs.formats.csv.dialects import QUOTINGS, Dialect, check_delimiter
 from mapreduce.inputs.formats.csv.headers import Header, HeaderSearch, Layout
-from mapreduce.inputs.formats.csv.rows import Rows, is_regular
+from mapreduce.inputs.formats.csv.rows import Rows
+from mapreduce.inputs.formats.fields import NoSuchField
 from mapreduce.inputs.formats.reader import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
+from mapreduce.kernels.formats.csv_columns import as_dicts
 from mapreduce.resources import budget
 from mapreduce.storage.store import InputFile
 
@@ -69,6 +69,7 @@ class CsvReader(Reader):
         if header is None:
             return
         self._compare(header)
+        self._check_types(header)
         scanner = header.dialect.scanner()
         enough = 2 * reading.cutter(False, self.field is not None).size
         while True:
@@ -82,34 +83,48 @@ class CsvReader(Reader):
             yield text.take(len(text.data), header)
 
     def parse(self, window: Window, reading: Reading) -> Batch:
+        if columns := regular_columns(window, self.types):
+            with suppress(ValueError):  # a bad cell, which `Rows` will place
+                return columns.batch(self._records(columns.values(), window), reading)
+        return self._parse_rows(window, reading)
+
+    def parse_arrow(self, window: Window, reading: Reading) -> Batch:
+        batch = self._regular_arrow(window, reading) or super().parse_arrow(window, reading)
+        if self._first_header:  # files may have their columns in different orders
+            names = list(self._first_header.names)
+            return batch._replace(records=[each.select(names) for each in batch.records])
+        return batch
+
+    def text(self, window: Window, reading: Reading) -> Text:
+        is_text = self.field is not None and not self.types
+        if is_text and (columns := regular_columns(window, None)):
+            return columns.lines(reading)
+        return self.parse(window, reading)
+
+    def _regular_arrow(self, window: Window, reading: Reading) -> Batch | None:
+        if columns := regular_columns(window, self.types):
+            with suppress(ValueError, OverflowError):  # also a value that Arrow cannot hold
+                return columns.batch(columns.record_batches(), reading)
+        return None
+
+    def _parse_rows(self, window: Window, reading: Reading) -> Batch:
         header = cast(Header, window.header)
         if len(window.data) > reading.budget.record // 16:  # or no row can have too many cells
             width = header.dialect.scanner().widest_row(window.data)
             self.layout.check_width(width, reading.budget, window.place(0))
         lines = self.lines(window, keep_ends=True)
         rows = Rows(window, header, lines, reading.skips, self.skip_bad)
-        return Batch(self._records(rows, header), window.place, window, rows.positions)
+        records = self._records(row_values(rows, header, self.types), window)
+        return Batch(records, window.place, window, rows.positions)
 
-    def _records(self, rows: Rows, header: Header) -> list[Any]:
-        if header.indexes is None:
-            return list(map(dict, map(zip, repeat(header.names), rows)))
-        if self.field is not None:
-            return list(map(itemgetter(*header.indexes), rows))
-        columns = list(zip(header.names, header.indexes, strict=True))
-        return [{name: row[index] for name, index in columns} for row in rows]
+    def _records(self, columns: list[list[Any]], window: Window) -> list[Any]:
+        names = cast(Header, window.header).names
+        return as_dicts(names, columns) if self.field is None else columns[0]
 
-    def text(self, window: Window, reading: Reading) -> Text:
-        """Leave a window of regular rows to pyarrow, which is the faster parser by far."""
-        header = cast(Header, window.header)
-        reading.parsed += len(window.data)
-        if self.field is not None and _suits_arrow(window, reading) and is_regular(window, header):
-            dialect, [column] = header.dialect, cast(list[int], header.indexes)
-            if found := arrow.csv_column(
-                window.data, dialect.delimiter, header.width, column, dialect.has_quotes
-            ):
-                reading.skips.passed_over["empty_rows"] += found[1]
-                return found[0]
-        return self.parse(window, reading)
+    def _check_types(self, header: Header) -> None:
+        for name in self.types or ():
+            if name not in header.names:
+                raise Error(f"{header.place}: in types, {NoSuchField(name, header.names)}")
 
     def _open(self, file: InputFile, end: int, reading: Reading) -> tuple[Backlog, Header | None]:
         text = Backlog(file, super().windows(file, 0, end, reading), reading.budget.record)
@@ -130,18 +145,6 @@ class CsvReader(Reader):
                 f"{first.place.file.name} are {shorten(first.names)}; name the field or columns "
                 "to read, or give --names if a file has no header"
             )
-
-
-def _suits_arrow(window: Window, reading: Reading) -> bool:
-    """Say whether loading pyarrow repays its time, and fits in what a task leaves unused."""
-    sizes = reading.budget
-    return (
-        max(window.file.size or 0, window.offset, reading.parsed) >= sizes.in_process
-        and sizes.working - sizes.table - sizes.half_collector >= arrow.MEMORY
-        and len(window.data) <= arrow.LARGEST_WINDOW
-        and cast(Header, window.header).width <= arrow.MOST_COLUMNS
-        and arrow.is_installed()
-    )
 
 
 def _overlong(text: Backlog, dialect: Dialect) -> Error:

@@ -7,21 +7,10 @@ from mapreduce.inputs.files.windows import Window
 from mapreduce.inputs.formats.csv.dialects import csv, unescape
 from mapreduce.inputs.formats.csv.headers import Header
 from mapreduce.inputs.skips import Skips
-from mapreduce.kernels.formats.csv import ends_a_line, has_anagram, has_byte
+from mapreduce.kernels.formats.csv import ends_a_line, has_anagram
 
 
-def is_regular(window: Window, header: Header) -> bool:
-    """Say whether any parser of CSV would find the rows that `Rows` does."""
-    dialect, data = header.dialect, window.data
-    if dialect.is_spaced or dialect.quoting in ("backslash", "escapes"):
-        return False
-    if dialect.doubts_quotes and header.width == 1 and has_byte(data, ord('"')):
-        return False
-    is_well_quoted = dialect.scanner().is_well_quoted(data, not dialect.doubts_quotes)
-    return is_well_quoted and not _may_repeat_header(window, header)
-
-
-def _may_repeat_header(window: Window, header: Header) -> bool:
+def may_repeat_header(window: Window, header: Header) -> bool:
     if names := header.sorted_names:
         delimiter, longest = header.dialect.delimiter, max(names, key=len)
         line, cell = (text.encode(errors="replace") for text in (delimiter.join(names), longest))
@@ -40,7 +29,7 @@ class Rows:
     ) -> None:
         self._window, self._header, self._lines = window, header, lines
         self._dialect, self._skips, self._skip_bad = header.dialect, skips, skip_bad
-        self._may_repeat = _may_repeat_header(window, header)
+        self._may_repeat = may_repeat_header(window, header)
         self.positions: list[int] = []
 
     def __iter__(self) -> Iterator[list[str]]:
@@ -62,6 +51,10 @@ class Rows:
                     positions.append(position)
                     yield row
                 position = rows.line_num
+
+    def reject_last(self, reason: str) -> None:
+        """Count the row that was just yielded as malformed."""
+        self._skip(self.positions.pop(), reason)
 
     def _usual_width(self) -> int:
         """Return the width at which a row that is not empty needs no closer look, or -1."""
