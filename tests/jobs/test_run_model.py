@@ -3,6 +3,7 @@
 import math
 from collections import Counter, namedtuple
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import IntEnum, StrEnum
@@ -105,11 +106,46 @@ numpy_scalars = st.sampled_from(
 keys = st.recursive(
     scalars | numpy_scalars, lambda inner: st.lists(inner, max_size=3).map(tuple), max_leaves=4
 )
+Pair = namedtuple("Pair", "first second")
+
+
+@dataclass
+class Plain:
+    first: object
+    second: object
+
+
+@dataclass(frozen=True, slots=True)
+class Slotted:
+    first: object
+    second: object
+
+
+class Day(date):
+    pass
+
+
+odd_zones = zones | st.sampled_from(
+    [ZoneInfo("Europe/Paris"), ZoneInfo.no_cache("Asia/Tokyo"), timezone(timedelta(0), "Z")]
+)
+objects = st.one_of(
+    st.datetimes(timezones=odd_zones),
+    st.times(timezones=odd_zones),
+    st.sampled_from([Decimal("-0E+3"), Decimal("sNaN12"), Day(1, 2, 3), timedelta.min, date.max]),
+    st.sets(st.integers(0, 7)),
+    st.frozensets(st.integers(0, 7)),
+)
 values = st.recursive(
-    scalars | numpy_scalars | st.decimals() | st.complex_numbers() | st.text(min_size=300),
+    scalars
+    | numpy_scalars
+    | objects
+    | st.decimals()
+    | st.complex_numbers()
+    | st.text(min_size=300),
     lambda inner: st.one_of(
         st.lists(inner, max_size=3),
         st.tuples(inner, inner),
+        *(st.builds(kind, inner, inner) for kind in (Pair, Plain, Slotted)),
         st.dictionaries(st.integers() | texts, inner, max_size=2),
     ),
     max_leaves=4,
@@ -267,6 +303,35 @@ def test_moments():
     assert_same(found, [(noon, 2), (twice, 2), (twice.replace(fold=1), 1)])
     with pytest.raises(mr.Error, match="a NaTType cannot be a key"):
         run([(pd.NaT, 0)], (False, 0))
+
+
+@given(st.lists(values, max_size=20))
+def test_values_keep_their_types_and_forms(some):
+    pairs = [(0, value) for value in some]
+    assert_same(run(pairs, (False, 0)), model(pairs))
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_instances_keep_what_is_not_in_their_fields(workers):
+    @dataclass
+    class Hooked:
+        cache: int
+
+        def __getstate__(self):
+            return {"cache": 0}
+
+    @dataclass(slots=True)
+    class Unset:
+        first: int
+        second: int = field(init=False)
+
+    extra, shared = Plain(1, 2), []
+    extra.note = "kept"
+    pairs = [(0, value) for value in (extra, Hooked(5), Unset(1), Plain(shared, shared))]
+    [(_, (extra, hooked, unset, sharing))] = run(pairs, (False, workers))
+    assert (extra.note, hooked, unset.first) == ("kept", Hooked(0), 1)
+    assert not hasattr(unset, "second")
+    assert sharing.first is sharing.second
 
 
 def test_deep_and_cyclic_values():

@@ -1,10 +1,14 @@
 """The encoding of values. Common types are written directly; a value with any other is pickled.
 
 A value is a tag byte, then for text, bytes and containers a size (`u8`, or 255 and a `u32`), then
-its contents. Types are matched exactly, so a subclass comes back as itself.
+its contents. Types are matched exactly, so a subclass comes back as itself. A time or datetime is
+followed by its zone. An instance of a simple class is its pickled class, then its fields.
 """
 
+import sys
 from collections.abc import Callable
+from datetime import UTC
+from importlib import import_module
 from typing import Any
 
 import cython
@@ -29,6 +33,18 @@ from cython.cimports.mapreduce.kernels.c_types import (
     u8,
     u32,
 )
+from cython.cimports.mapreduce.kernels.codec.moments import (
+    BIG_INTEGER,
+    DATE,
+    DATETIME,
+    DECIMAL,
+    FIELDS,
+    TIME,
+    moment_size,
+    moment_tag,
+    read_moment,
+    write_moment,
+)
 from cython.cimports.mapreduce.kernels.codec.values import (
     ASCII,
     BYTES,
@@ -49,11 +65,14 @@ from cython.cimports.mapreduce.kernels.codec.values import (
 from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
 
 from mapreduce.callbacks.aggregates import PartialSum
+from mapreduce.callbacks.layouts import Dumper, Loader
 from mapreduce.errors import TooLarge
 
 DEEPEST = declare(
     cython.const[cython.int], 24
 )  # anything deeper may be a cycle, which pickle takes
+_UTC = declare(object, UTC)
+_decimal = declare(object, None)  # the class, once a value has needed it
 
 
 def write_integer(at: Ptr, number: i64) -> Size:
@@ -156,8 +175,60 @@ def _write_number(out: Buffer, value: Any) -> Flag:
     elif fits_integer(value, address(integer)):
         out.extend(write_integer(at, integer))
     else:
-        return False
+        _write_bytes(out, BIG_INTEGER, value.to_bytes(value.bit_length() // 8 + 1, signed=True))
     return True
+
+
+@cfunc
+@inline
+def _write_ascii(out: Buffer, tag: u8, text: str) -> Done:
+    write_header(out, tag, len(text))
+    out.append(ascii_data(text), len(text))
+
+
+@cfunc
+def _is_decimal(value: object) -> Flag:
+    global _decimal
+    if _decimal is None and "decimal" in sys.modules:
+        _decimal = import_module("decimal").Decimal
+    return type(value) is _decimal
+
+
+@cfunc
+def _new_decimal(text: object) -> object:
+    global _decimal
+    if _decimal is None:
+        _decimal = import_module("decimal").Decimal
+    return _decimal(text)
+
+
+@cfunc
+def _write_object(codec: Codec, out: Buffer, value: Any, depth: cython.int) -> Flag:
+    """Write a value of a type that is not built in, or say that it has no direct encoding."""
+    tag: u8 = moment_tag(value)
+    if tag:
+        zone = write_moment(out, tag, value)
+        return tag < TIME or codec._write(out, True if zone is _UTC else zone, depth)
+    if _is_decimal(value):
+        _write_ascii(out, DECIMAL, str(value))
+        return True
+    kind: Any = type(value)
+    if depth == DEEPEST or type(kind).__hash__ is not type.__hash__:  # a metaclass may redefine it
+        return False
+    layout = codec.dumps[kind]
+    if layout is None or (fields := layout[1](value)) is None:
+        return False
+    _write_bytes(out, FIELDS, layout[0])
+    # Fields that hold more fields are left to pickle, which keeps what they share.
+    return codec._write_items(out, TUPLE, fields, DEEPEST)
+
+
+@cfunc
+def _read_moment(codec: Codec) -> object:
+    at: Ptr = codec.at
+    codec.at += moment_size(at[0])
+    zone = codec._read() if at[0] >= TIME else None
+    return read_moment(at, _UTC if zone is True else zone)
 
 
 class Codec:
@@ -166,13 +237,13 @@ class Codec:
     at: Ptr  # just past the value that was last read
 
     def __init__(self, dumps: Callable[[Any], bytes], loads: Callable[[bytes], Any]) -> None:
-        self.dumps, self.loads = dumps, loads
+        self.dumps, self.loads = Dumper(dumps), Loader(loads)
 
     def write(self, out: Buffer, value: object) -> Done:
         start: Size = out.size
         if not self._write(out, value, 0):
             out.size = start
-            _write_bytes(out, PICKLED, self.dumps(value))
+            _write_bytes(out, PICKLED, self.dumps.dumps(value))
 
     def write_original(self, out: Buffer, key: object) -> Done:
         start: Size = out.size
@@ -187,8 +258,7 @@ class Codec:
             return _write_number(out, value)
         if type(value) is str:
             if is_ascii(value):
-                write_header(out, ASCII, len(cast(str, value)))
-                out.append(ascii_data(value), len(cast(str, value)))
+                _write_ascii(out, ASCII, cast(str, value))
             else:
                 _write_bytes(out, TEXT, cast(str, value).encode("utf-8", "surrogatepass"))
         elif value is None or type(value) is bool:
@@ -196,7 +266,7 @@ class Codec:
         elif type(value) is bytes:
             _write_bytes(out, BYTES, value)
         elif depth == DEEPEST:
-            return False
+            return _write_object(self, out, value, depth)
         elif type(value) is tuple or type(value) is list:
             return self._write_items(out, TUPLE if type(value) is tuple else LIST, value, depth + 1)
         elif type(value) is dict:
@@ -204,7 +274,7 @@ class Codec:
         elif type(value) is PartialSum:
             write_sum(out, value[0], value[1])
         else:
-            return False
+            return _write_object(self, out, value, depth)
         return True
 
     def _write_items(self, out: Buffer, tag: u8, items: Any, depth: cython.int) -> Flag:
@@ -244,6 +314,8 @@ class Codec:
         if tag <= TRUE:
             self.at += 1
             return None if tag == NONE else tag == TRUE
+        if DATE <= tag <= DATETIME:
+            return _read_moment(self)
         size, self.at = at[1], at + 2
         if size == 255:
             memcpy(address(size), self.at, 4)
@@ -255,13 +327,18 @@ class Codec:
     def _read_sized(self, tag: u8, size: Size) -> object:
         at: Ptr = self.at
         self.at += size
-        if tag == ASCII:
+        if tag in (ASCII, DECIMAL):
             text = new_text(size, 127)
             memcpy(ascii_data(text), at, size)
-            return text
+            return text if tag == ASCII else _new_decimal(text)
         if tag == TEXT:
             return at[:size].decode("utf-8", "surrogatepass")
-        return at[:size] if tag == BYTES else self.loads(at[:size])
+        if tag == BIG_INTEGER:
+            return int.from_bytes(at[:size], signed=True)
+        if tag == FIELDS:
+            join: Any = self.loads[at[:size]]
+            return join(self._read())
+        return at[:size] if tag == BYTES else self.loads.loads(at[:size])
 
     def _read_container(self, tag: u8, size: Size) -> object:
         index: Size
