@@ -213,7 +213,8 @@ def _write_object(codec: Codec, out: Buffer, value: Any, depth: cython.int) -> F
         _write_ascii(out, DECIMAL, str(value))
         return True
     kind: Any = type(value)
-    if depth == DEEPEST or type(kind).__hash__ is not type.__hash__:  # a metaclass may redefine it
+    hashing: Any = type(kind).__hash__  # a metaclass may redefine it
+    if depth == DEEPEST or hashing is not type.__hash__:
         return False
     layout = codec.dumps[kind]
     if layout is None or (fields := layout[1](value)) is None:
