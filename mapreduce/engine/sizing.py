@@ -45,7 +45,7 @@ def open_splits(number: int, plan: Plan, budget: Budget) -> Iterator[tuple[Input
     """
     step = min(max(plan.cost // (16 * budget.workers), budget.window // 4, 1), 2 * budget.piece)
     while segments := plan.take(step):
-        split = InputSplit(number, segments, is_open=True)
+        split = InputSplit(number, segments, is_open=True, batch_size=plan.batch_size)
         yield split, partial(_extend, split, plan, step, [16 * budget.task])
 
 
@@ -53,7 +53,7 @@ def _splits(number: int, plan: Plan, costs: Iterator[int]) -> Iterator[tuple[Inp
     for cost in costs:
         if not (segments := plan.take(cost)):
             return
-        yield InputSplit(number, segments), list
+        yield InputSplit(number, segments, batch_size=plan.batch_size), list
 
 
 def _extend(split: InputSplit, plan: Plan, step: int, room: list[int]) -> list[Segment]:

@@ -50,6 +50,7 @@ class Plan:
     cost = 0  # of the whole, as if it were so many bytes of plain text
     libraries = 0
     has_large_windows = False
+    batch_size: int | None = None  # if tasks gather the records into lists
 
     def files(self) -> Iterator[InputFile]:
         return iter(())
@@ -139,9 +140,13 @@ class ItemsPlan(Plan):
         seen, tasks = 0, 4 * self._planning.budget.workers
         for path, group in self._groups:
             items = iter(group)
-            while piece := self._encode(items, max(max(self._expected, seen) // tasks, 1), seen):
+            while piece := self._encode(items, self._share(seen, tasks), seen):
                 yield Stored(piece, RecordFormat, seen, 0, piece.records, path)
                 seen += piece.records
+
+    def _share(self, seen: int, tasks: int) -> int:
+        unit = self.batch_size or 1
+        return max(max(self._expected, seen) // tasks // unit, 1) * unit
 
     def _encode(self, items: Iterator[object], most: int, seen: int) -> Piece | None:
         planning = self._planning

@@ -17,6 +17,10 @@ class Batch(NamedTuple):
     place_of: Callable[[int], object]
     origin: Window | int  # the text whose lines hold the records, or else the first one's number
     positions: Sequence[int] | None = None  # of each record, where that is not its index
+    size: int = 0  # of the records as they were stored, where the origin is no window
+
+    def stored_size(self) -> int:
+        return self.size if isinstance(self.origin, int) else len(self.origin.data)
 
     def place(self, index: int) -> str:
         return str(self.place_of(index if self.positions is None else self.positions[index]))

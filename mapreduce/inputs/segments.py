@@ -127,7 +127,7 @@ class Stored(NamedTuple):
             first, after = max(self.start, at), at + len(records)
             if records := records[first - at : self.end - at]:
                 before = self.records_before + first
-                yield Batch(records, partial(_place, before), before)
+                yield Batch(records, partial(_place, before), before, size=len(chunk))
                 reading.advance(len(chunk))
             at = after
             if at >= self.end:

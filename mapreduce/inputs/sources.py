@@ -5,7 +5,7 @@ import pickle
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from operator import length_hint
 from types import GeneratorType
 from typing import Any, Literal, TypedDict, Unpack, overload
@@ -24,6 +24,7 @@ from mapreduce.inputs.reading import Reading
 from mapreduce.kernels.codec.values import Codec
 from mapreduce.resources import budget
 from mapreduce.storage.store import shown
+lazy from mapreduce.inputs.formats.columnar import ColumnarReader
 
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
@@ -45,6 +46,8 @@ class Source[T]:
     (True, ['to be', 'or not'])
     """
 
+    _has_arrow = False  # its records are record batches
+
     def __iter__(self) -> Iterator[T]:
         raise NotImplementedError
 
@@ -59,6 +62,40 @@ class Source[T]:
         [0, 1, 2]
         """
         return _Head(self, check_integer("n", n, 0, sys.maxsize))
+
+    def batches(self, size: int = 1000) -> Source[list[T]]:
+        """Return a source whose records are lists of consecutive records, each from one file.
+
+        Args:
+            size: The most records in a list. One is shorter at the end of a file or of a task's
+                share of it, and where it would not fit the budget.
+
+        >>> import mapreduce as mr
+        >>> list(mr.items(range(5)).batches(2))
+        [[0, 1], [2, 3], [4]]
+        """
+        if self._has_arrow or isinstance(self, _Batches):
+            raise UsageError("this source is in batches already; call .batches() or .arrow() once")
+        return _Batches(self, check_integer("size", size, 1, sys.maxsize))
+
+    def arrow(self) -> Source[Any]:
+        r"""Return a source whose records are `pyarrow.RecordBatch`es, each from one file.
+
+        It takes no arguments, and needs the `parquet` extra. All batches have one schema: text has
+        the column `text`, whole files `path` and `text`, CSV strings except where `types` says,
+        JSONL the columns in `types`, and Parquet its own. Other sources have none, and are refused.
+
+        >>> import mapreduce as mr
+        >>> from pathlib import Path
+        >>> _ = Path("sales.csv").write_text("shop,price\nA,2\nB,3\nA,4\n")
+        >>> sales = mr.csv("sales.csv", types={"price": int}).arrow()
+        >>> list(mr.run(sales, lambda rows: [(rows["shop"], rows["price"])], combiner=sum))
+        [('A', 6), ('B', 3)]
+        """
+        raise UsageError(
+            "Python objects have no schema, so .arrow() is only for files; use .batches(), "
+            "or save the records as Parquet and read that with mr.parquet"
+        )
 
     def _by_file(self, wanted: int) -> Iterator[tuple[str | None, Iterable[T]]]:
         """Yield each file's name and records. Only the first `wanted` will be read."""
@@ -99,6 +136,9 @@ class FileSource[T](Source[T]):
             listing.skips.announce()
             reading.skips.announce()
 
+    def arrow(self) -> Source[Any]:
+        return _ArrowFiles(self._patterns, ColumnarReader(self._reader))
+
     def _plan(self, takes_text: bool) -> Plan:
         return FilePlan(self._listing(), self._new_reader(), takes_text)
 
@@ -107,6 +147,48 @@ class FileSource[T](Source[T]):
 
     def _new_reader(self) -> Reader:
         return deepcopy(self._reader)  # it caches headers, which may change between jobs
+
+
+class _ArrowFiles(FileSource[Any]):
+    """The rows of files, in record batches."""
+
+    _has_arrow = True
+
+    def arrow(self) -> Source[Any]:
+        return self
+
+    def _plan(self, takes_text: bool) -> Plan:
+        _refuse_batches(takes_text)
+        return super()._plan(takes_text)
+
+
+class _Batches[T](Source[list[T]]):
+    """The records of another source, in lists."""
+
+    def __init__(self, source: Source[T], size: int) -> None:
+        self._source, self._size = source, size
+
+    def __iter__(self) -> Iterator[list[T]]:
+        for _, lists in self._by_file(sys.maxsize):
+            yield from lists
+
+    def _by_file(self, wanted: int) -> Iterator[tuple[str | None, Iterable[list[T]]]]:
+        for name, records in self._source._by_file(min(wanted * self._size, sys.maxsize)):
+            yield name, map(list, batched(records, self._size, strict=False))
+
+    def _plan(self, takes_text: bool) -> Plan:
+        _refuse_batches(takes_text)
+        plan = self._source._plan(takes_text)
+        plan.batch_size = self._size
+        return plan
+
+    def _definitions(self) -> Iterable[object]:
+        return self._source._definitions()
+
+
+def _refuse_batches(takes_text: bool) -> None:
+    if takes_text:
+        raise UsageError("this job reads text; pass the source without .batches() or .arrow()")
 
 
 class _Items[T](Source[T]):
@@ -138,7 +220,10 @@ class _Head[T](Source[T]):
     """The first records of another source."""
 
     def __init__(self, source: Source[T], count: int) -> None:
-        self._source, self._count = source, count
+        self._source, self._count, self._has_arrow = source, count, source._has_arrow
+
+    def arrow(self) -> Source[Any]:
+        return self if self._has_arrow else _ArrowHead(self._source.arrow(), self._count)
 
     def __iter__(self) -> Iterator[T]:
         for _, records in self._by_file(self._count):
@@ -168,10 +253,26 @@ class _Head[T](Source[T]):
             yield file[0], counted(file[1])
 
     def _plan(self, takes_text: bool) -> Plan:
-        return ItemsPlan(self._by_file(self._count), 0, self._source._plan(takes_text).files)
+        whole = self._source._plan(takes_text)
+        plan = ItemsPlan(self._by_file(self._count), 0, whole.files)
+        plan.libraries = whole.libraries if self._has_arrow else 0
+        return plan
 
     def _definitions(self) -> Iterable[object]:
         return self._source._definitions()
+
+
+class _ArrowHead(_Head[Any]):
+    """The first rows of a source of record batches."""
+
+    def _by_file(self, wanted: int) -> Iterator[tuple[str | None, Iterable[Any]]]:
+        left = self._count
+        files = self._source._by_file(sys.maxsize)
+        while left and (file := next(files, None)):
+            batches = iter(file[1])
+            while left and (batch := next(batches, None)) is not None:
+                yield file[0], [batch[:left]]
+                left -= min(len(batch), left)
 
 
 def text(
@@ -218,6 +319,7 @@ def jsonl(
     *,
     field: str | None = None,
     columns: Sequence[str] | None = None,
+    types: Mapping[str, type] | None = None,
     skip_bad: int = 0,
     encoding: str | None = None,
     errors: Errors = "strict",
@@ -228,6 +330,8 @@ def jsonl(
         paths: A file, folder, glob, archive or URL, or several. Compressed files are unpacked.
         field: Read only this field's value. Dots lead into objects, as in `user.name`.
         columns: Read only these fields, as a dict. Not together with `field`.
+        types: The type of some fields, as for `csv`. Strings are converted as cells are, and null
+            is None. A record that lacks one of them, or has another type there, is malformed.
         skip_bad: How many malformed records may be skipped before reading fails.
         encoding: That of the files; UTF-8 by default.
         errors: With "replace", bytes that cannot be decoded become U+FFFD and do not fail.
@@ -240,7 +344,7 @@ def jsonl(
     >>> list(mr.jsonl("posts.jsonl", field="user.name"))
     ['Ada']
     """
-    options = {"columns": columns, "skip_bad": skip_bad}
+    options = {"columns": columns, "types": types, "skip_bad": skip_bad}
     return of_format(paths, "jsonl", field, encoding=encoding, errors=errors, **options)
 
 

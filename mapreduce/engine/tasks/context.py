@@ -29,6 +29,7 @@ from mapreduce.shuffle.runs import Run, write_run
 from mapreduce.storage.store import is_url
 from mapreduce.workers.executor import DriverLink
 lazy from mapreduce.engine.tasks.partitioning import MOST_ENCODERS, PartitionWriter
+lazy from mapreduce.inputs.grouping import in_lists
 
 _RECORD_SLACK = 64 * KIB  # a line of the largest size still fits beside a key
 _LEAST_BLOCKS = 32  # in a run, so that even a small one has keys to choose ranges by
@@ -80,7 +81,10 @@ class TaskContext:
     def batches(self, split: InputSplit) -> Iterator[Batch]:
         """Yield batches, each good until the next: two of a large record might not fit."""
         for segment in self.segments(split):
-            for batch in segment.batches(self.reading):
+            batches = segment.batches(self.reading)
+            if split.batch_size:
+                batches = in_lists(batches, split.batch_size, self.budget)
+            for batch in batches:
                 self.draws.begin_batch(split.source, segment.file_number, batch.offsets)
                 yield batch
                 self.draws.end_batch()

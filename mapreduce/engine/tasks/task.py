@@ -46,6 +46,7 @@ class InputSplit(NamedTuple):
     source: int  # its number among the job's
     segments: list[Segment]
     is_open: bool = False  # the task asks for further segments as it goes
+    batch_size: int | None = None  # if the mapper takes lists of records
 
     def __str__(self) -> str:
         first, last = self.segments[0], self.segments[-1]

@@ -10,7 +10,9 @@ lazy import pyarrow
 
 from mapreduce.arguments import check_names
 from mapreduce.errors import UsageError, shorten
+from mapreduce.inputs.formats.fields import NoSuchField
 
+DECIMAL_DIGITS, DECIMAL_PLACES = 38, 18  # in Arrow
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 
 
@@ -42,6 +44,31 @@ def convert(name: str, kind: type, cell: str) -> Any:
         raise BadCell(name, kind, cell) from None
 
 
+def convert_record(record: Any, types: dict[str, type], field: str | None) -> Any:
+    """Convert the members of a dict in place, or else the bare value of `field`."""
+    if field is not None:
+        return _convert_value(field, types[field], record)
+    names = record if isinstance(record, dict) else ()
+    for name, kind in types.items():
+        if name not in names:
+            raise NoSuchField(name, names)
+        record[name] = _convert_value(name, kind, record[name])
+    return record
+
+
+def _convert_value(name: str, kind: type, value: Any) -> Any:
+    """Convert a JSON value. A string is a cell, and a number must suit the type."""
+    if value is None or type(value) is kind:
+        return value
+    if type(value) is str:
+        return convert(name, kind, value)
+    if type(value) in (int, float) and kind in (float, Decimal):
+        return convert(name, kind, repr(value))
+    if type(value) is float and kind is int and value.is_integer() and abs(value) < 1 << 53:
+        return int(value)
+    raise BadCell(name, kind, value)
+
+
 @cache
 def _parsers() -> dict[type, Callable[[str], Any]]:
     return {
@@ -62,7 +89,7 @@ def arrow_type(kind: type) -> Any:
         float: pyarrow.float64(),
         bool: pyarrow.bool_(),
         str: pyarrow.string(),
-        Decimal: pyarrow.decimal128(38, 18),
+        Decimal: pyarrow.decimal128(DECIMAL_DIGITS, DECIMAL_PLACES),
         date: pyarrow.date32(),
         datetime: pyarrow.timestamp("us"),  # a time with an offset is stored as UTC
     }[kind]

@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cache
 from itertools import accumulate, repeat
 from operator import attrgetter
 from typing import Any, TypedDict
+lazy from decimal import Decimal
 
 import msgspec
 
-from mapreduce.errors import shorten
+from mapreduce.errors import UsageError, shorten
 from mapreduce.inputs.files.windows import Window
 from mapreduce.inputs.formats.fields import NoSuchField, TooDeep, field_of
 from mapreduce.inputs.formats.reader import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.kernels.formats.swelling import size_as_json, size_as_str
 from mapreduce.kernels.text.lines import is_utf8, split_lines
+from mapreduce.storage.store import InputFile
+lazy from mapreduce.inputs.formats.cell_types import BadCell, convert_record
 
 _decode = msgspec.json.Decoder().decode
 _ARRAY = "an array has no fields; jq -c '.[]' puts each of its items on a line"
@@ -38,15 +42,34 @@ class JsonlReader(Reader):
         size = self.parsed_size(data)
         return size + max(min(size, 4 * len(data)), int(size_as_str(data)))
 
+    def check_schema(self) -> None:
+        if self.types is None or not all(name in self.types for name in self.wanted or ()):
+            raise UsageError(
+                'JSON has no schema, so .arrow() needs the type of each column: types={"id": int}'
+            )
+
+    def for_arrow(self, file: InputFile) -> Reader:
+        if self.wanted is not None:
+            return self
+        reader, types = copy(self), self.types or {}
+        reader.types = types | {name: types.get(name, str) for name, _ in file.partition}
+        reader.columns = tuple(reader.types)
+        return reader
+
     def parse(self, window: Window, reading: Reading) -> Batch:
+        if self.types and Decimal in self.types.values():
+            return self._parse_line_by_line(window, reading)
         try:
-            return Batch(list(self._values(window, Any)), window.place, window)
+            values = self._values(window, Any)
+            if self.types:
+                values = map(convert_record, values, repeat(self.types), repeat(self.field))
+            return Batch(list(values), window.place, window)
         except _REFUSALS:
             pass  # what the error holds on to is freed before the second try
         return self._parse_line_by_line(window, reading)
 
     def text(self, window: Window, reading: Reading) -> Text:
-        if self.columns is not None:
+        if self.columns is not None or self.types:
             return self.parse(window, reading)
         try:
             lines = [text.encode() if text else b"" for text in self._values(window, str | None)]
@@ -80,6 +103,17 @@ class JsonlReader(Reader):
             return {name: field_of(record, name) for name in self.columns}
         return record if self.field is None else field_of(record, self.field)
 
+    def _converted(self, record: Any, line: bytes) -> Any:
+        if not self.types:
+            return record
+        if decimals := [name for name, kind in self.types.items() if kind is Decimal]:
+            exact = self._selected(json.loads(_as_str(line), parse_float=str))  # every digit
+            if self.field is not None:
+                record = exact
+            elif isinstance(record, dict):
+                record |= {name: exact[name] for name in decimals if name in exact}
+        return convert_record(record, self.types, self.field)
+
     def _parse_line_by_line(self, window: Window, reading: Reading) -> Batch:
         self._check_encoding(window)
         records, positions = [], []
@@ -89,7 +123,7 @@ class JsonlReader(Reader):
                 if (record := _loads(line) if line else _BLANK) is _BLANK:
                     reading.skips.passed_over["empty_rows"] += 1
                     continue
-                records.append(self._selected(record))
+                records.append(self._converted(self._selected(record), line))
                 positions.append(position)
             except _REFUSALS as error:
                 reason = _explain(error, _as_str(line), record)
@@ -147,6 +181,8 @@ def _as_str(line: bytes) -> str:
 def _explain(error: Exception, line: str, record: Any) -> str:
     if isinstance(error, NoSuchField):
         return f"{_ARRAY if isinstance(record, list) else error}; the line is {shorten(line)}"
+    if isinstance(error, BadCell):
+        return str(error)
     if isinstance(error, RecursionError | TooDeep):
         return f"{TooDeep()}: {shorten(line)}"
     return _malformed(line, error)

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from mapreduce.arguments import check_choice, check_integer, check_names
 from mapreduce.errors import Error, UsageError, shorten
@@ -33,7 +33,8 @@ class Reader:
     """Reads text in windows of lines; a subclass says what records a window holds."""
 
     is_text: ClassVar[bool] = False  # a job that takes bare text may have the windows as they are
-    has_fields: ClassVar[bool] = True  # its records are rows
+    has_fields: bool = True  # its records are rows
+    adds_folders: ClassVar[bool] = False  # it sees to the fields of `name=value` folders itself
     can_spool: bool = True  # windows can be parsed apart from each other
     libraries: int = 0  # the memory of what a worker has to load
     has_large_windows: bool = False  # it may unpack much at once, as an archive may
@@ -57,9 +58,14 @@ class Reader:
         if field is not None and columns is not None:
             raise UsageError("give a field, for bare values, or columns, for dicts; not both")
         self.types = None if types is None else check_types(types)
-        wanted = self.columns if field is None else [field]
+        wanted = self.wanted
         if wanted is not None and (unread := [n for n in self.types or () if n not in wanted]):
             raise UsageError(f"types names {unread[0]!r}, which is not among the fields to read")
+
+    @property
+    def wanted(self) -> tuple[str, ...] | None:
+        """The names of the fields to read, or None for all."""
+        return self.columns if self.field is None else (self.field,)
 
     def for_file(self, file: InputFile, takes_text: bool) -> Reader:
         """Return the reader for one file, or refuse the file before work starts."""
@@ -131,13 +137,34 @@ class Reader:
         """Parse for a job that takes bare text. A subclass may know a way that makes no records."""
         return self.parse(window, reading)
 
+    def check_schema(self) -> None:
+        """Refuse to give Arrow's batches if their schema would be a guess."""
+
+    def for_arrow(self, file: InputFile) -> Reader:
+        """Return the reader whose rows have just the fields of the file's record batches."""
+        return self
+
+    def known_names(self) -> Iterable[str] | None:
+        """Return the columns that every file has, in the order of the first, if that is known."""
+        return None
+
+    def stored_batches(
+        self, file: InputFile, start: int, end: int, reading: Reading
+    ) -> Iterator[Batch] | None:
+        """In a format that stores columns, return batches like those of `parse_arrow`."""
+        return None
+
+    def empty_batch(self, file: InputFile) -> Any:
+        """In such a format, return a record batch of no rows, if the file can be read again."""
+        return None
+
     def parse_arrow(self, window: Window, reading: Reading) -> Batch:
         """Parse into one `pyarrow.RecordBatch`. The places in the `Batch` are those of its rows."""
         rows = self.parse(window, reading)
         if not rows.records:
             return rows
         is_bare = self.field is not None
-        names = [self.field] if is_bare else rows.records[0]
+        names = self.wanted or rows.records[0]
         types = {name: (self.types or {}).get(name, str) for name in names}
         return from_rows(rows, types, is_bare, reading, self.skip_bad)
 

@@ -1,15 +1,21 @@
-"""Arrow record batches out of Python rows, for readers that have no faster way."""
+"""Arrow record batches out of Python values.
 
-from itertools import compress
+They are laid out here, since `pyarrow.array` would import pandas in every worker.
+"""
+
+from array import array
+from collections.abc import Sequence
+from itertools import accumulate, compress
 from typing import Any
+lazy from datetime import UTC, date, datetime, timedelta
 
 lazy import pyarrow
 
 from mapreduce.errors import shorten
-from mapreduce.inputs.formats.cell_types import arrow_type
+from mapreduce.inputs.formats.cell_types import DECIMAL_DIGITS, DECIMAL_PLACES, arrow_type
 from mapreduce.inputs.reading import Batch, Reading
 
-_MISFITS = (ValueError, TypeError, OverflowError)  # pyarrow's own errors derive from these
+_MISFITS = (ValueError, OverflowError)
 
 
 def from_rows(
@@ -19,25 +25,73 @@ def from_rows(
 
     A row with a value that its Arrow type cannot hold is malformed.
     """
-    schema = pyarrow.schema({name: arrow_type(kind) for name, kind in types.items()})
     columns = [rows.records] if is_bare else [[row[n] for row in rows.records] for n in types]
     try:
-        return rows._replace(records=[pyarrow.record_batch(columns, schema=schema)])
+        return rows._replace(records=[of_columns(columns, types)])
     except _MISFITS:
-        reasons = [_misfit(row, schema) for row in zip(*columns, strict=True)]
+        reasons = [_misfit(row, types) for row in zip(*columns, strict=True)]
     for index, reason in enumerate(reasons):
         if reason:
             reading.skips.add(rows.place(index), reason, skip_bad)
     fits = [not reason for reason in reasons]
-    batch = pyarrow.record_batch([list(compress(each, fits)) for each in columns], schema=schema)
+    batch = of_columns([list(compress(column, fits)) for column in columns], types)
     positions = list(compress(rows.positions or range(len(fits)), fits))
     return rows._replace(records=[batch], positions=positions)
 
 
-def _misfit(row: tuple[Any, ...], schema: Any) -> str | None:
-    for value, field in zip(row, schema, strict=True):
+def of_columns(columns: Sequence[Sequence[Any]], types: dict[str, type]) -> Any:
+    arrays = list(map(array_of, columns, types.values(), strict=True))
+    return pyarrow.RecordBatch.from_arrays(arrays, names=list(types))
+
+
+def array_of(values: Sequence[Any], kind: type) -> Any:
+    """Return an array of `values`, which are each a `kind` or None."""
+    validity = _bits([value is not None for value in values]) if None in values else None
+    buffers = [validity, *map(pyarrow.py_buffer, _buffers(values, kind))]
+    return pyarrow.Array.from_buffers(arrow_type(kind), len(values), buffers)
+
+
+def _buffers(values: Sequence[Any], kind: type) -> list[Any]:
+    if kind is str:
+        texts = [value.encode() if value else b"" for value in values]
+        return [array("i", accumulate(map(len, texts), initial=0)), b"".join(texts)]
+    if kind is bool:
+        return [_bits(values)]
+    if kind is int or kind is float:
+        return [array("q" if kind is int else "d", [0 if v is None else v for v in values])]
+    if kind is date:
+        epoch = date(1970, 1, 1)
+        return [array("i", [(value - epoch).days if value else 0 for value in values])]
+    if kind is datetime:
+        return [array("q", [_microseconds(value) if value else 0 for value in values])]
+    return [b"".join([_scaled(value).to_bytes(16, "little", signed=True) for value in values])]
+
+
+def _bits(truths: Sequence[Any]) -> Any:
+    digits = "".join(["1" if truth else "0" for truth in reversed(truths)])
+    return pyarrow.py_buffer(int(digits or "0", 2).to_bytes(len(truths) // 8 + 1, "little"))
+
+
+def _microseconds(time: datetime) -> int:
+    return (time - datetime(1970, 1, 1, tzinfo=time.tzinfo and UTC)) // timedelta(microseconds=1)
+
+
+def _scaled(decimal: Any) -> int:
+    if not decimal:
+        return 0
+    if not -DECIMAL_PLACES <= decimal.adjusted() < DECIMAL_DIGITS - DECIMAL_PLACES:
+        raise OverflowError
+    numerator, denominator = decimal.as_integer_ratio()
+    scaled, lost = divmod(numerator * 10**DECIMAL_PLACES, denominator)
+    if lost:
+        raise OverflowError
+    return int(scaled)
+
+
+def _misfit(row: tuple[Any, ...], types: dict[str, type]) -> str | None:
+    for value, (name, kind) in zip(row, types.items(), strict=True):
         try:
-            pyarrow.array([value], field.type)
+            _buffers([value], kind)
         except _MISFITS:
-            return f"the field {field.name!r} is {shorten(value)}, which {field.type} cannot hold"
+            return f"the field {name!r} is {shorten(value)}, which {arrow_type(kind)} cannot hold"
     return None

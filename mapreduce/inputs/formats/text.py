@@ -13,6 +13,7 @@ from mapreduce.inputs.reading import Batch, Reading
 from mapreduce.kernels.text.lines import count_lines, split_lines
 from mapreduce.resources.budget import explain_too_large
 from mapreduce.storage.store import InputFile
+lazy from mapreduce.inputs.formats.record_batches import of_columns
 
 
 class TextReader(Reader):
@@ -34,6 +35,9 @@ class TextReader(Reader):
 
     def parse(self, window: Window, reading: Reading) -> Batch:
         return Batch(self.lines(window), window.place, window)
+
+    def parse_arrow(self, window: Window, reading: Reading) -> Batch:
+        return Batch([of_columns([self.lines(window)], {"text": str})], window.place, window)
 
 
 @lru_cache(maxsize=1)  # each segment of the file asks
@@ -90,6 +94,12 @@ class WholeFileReader(Reader):
     def parse(self, window: Window, reading: Reading) -> Batch:
         name, text = window.file.name, unify_line_ends(self.decode(window))
         return Batch([(name, text)], lambda _: name, 0)
+
+    def parse_arrow(self, window: Window, reading: Reading) -> Batch:
+        batch = self.parse(window, reading)
+        [(name, text)] = batch.records
+        name = name.encode(errors="backslashreplace").decode()  # Arrow holds only valid Unicode
+        return batch._replace(records=[of_columns([[name], [text]], {"path": str, "text": str})])
 
 
 def _too_large(file: InputFile, size: int) -> Error:

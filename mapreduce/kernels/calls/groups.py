@@ -7,7 +7,7 @@ from cython import NULL, cclass, final
 from cython.cimports.libc.string import memcmp
 from cython.cimports.mapreduce.kernels.c_types import Flag, Size
 from cython.cimports.mapreduce.kernels.calls.draws import Draws
-from cython.cimports.mapreduce.kernels.calls.mapping import produced
+from cython.cimports.mapreduce.kernels.calls.mapping import produced, write_output
 from cython.cimports.mapreduce.kernels.codec.keys import original_key
 from cython.cimports.mapreduce.kernels.codec.values import Codec
 from cython.cimports.mapreduce.kernels.formats.record_writer import RecordWriter
@@ -137,7 +137,7 @@ def reduce_groups(
             else:
                 draws.key, draws.key_size, draws.count = groups.group.data, groups.group.size, 0
                 for output in produced(reducer(key, groups.values()), "reducer"):
-                    writer.write(output)
+                    write_output(writer, output)
                     del output
         except BaseException as error:
             raise_at_key(error, key)

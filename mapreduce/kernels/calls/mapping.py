@@ -13,10 +13,12 @@ from cython.cimports.mapreduce.kernels.calls.emit_arrays import emit_arrays
 from cython.cimports.mapreduce.kernels.formats.record_writer import RecordWriter
 
 from mapreduce.callbacks.key_types import KeyIsArray, holds_array
+from mapreduce.callbacks.tables import is_table, rows_of
 from mapreduce.callbacks.user_errors import raise_at_record
 from mapreduce.errors import RecordError, shorten
 
 _GENERATOR = cython.declare(object, GeneratorType)
+_plain_type = cython.declare(object, None)  # the latest class that proved not to be a table
 _SEVERAL = (list, set, frozenset, Iterator, KeysView, ValuesView, range)
 # Not every iterable: a data frame or a model object would pass for its field names.
 _COLLECTIONS = (Iterator, Sequence, Set, ValuesView)
@@ -65,12 +67,25 @@ def map_records(
         draws.index, draws.count = index, 0
         try:
             if mapper is None:
-                writer.write(record)
+                write_output(writer, record)
             else:
                 for output in produced(mapper(record), "mapper"):
-                    writer.write(output)
+                    write_output(writer, output)
         except BaseException as error:
             raise_at_record(error, batch.place(index), record)
+
+
+def write_output(writer: RecordWriter, record: object) -> Done:
+    """Write a record, or the rows of an Arrow table."""
+    global _plain_type
+    kind: object = type(record)
+    if kind is not _plain_type and kind is not tuple and kind is not dict and kind is not str:
+        if is_table(record):
+            for row in rows_of(record):
+                writer.write(row)
+            return 0
+        _plain_type = kind
+    return writer.write(record)
 
 
 @cfunc

@@ -60,6 +60,9 @@ class CsvReader(Reader):
         whole.layout = self.layout._replace(wanted=None)
         return whole
 
+    def known_names(self) -> Iterable[str] | None:
+        return self._first_header.names if self._first_header else None
+
     def can_split(self, file: InputFile) -> bool:
         return False  # only from the start can one tell whether a line end is quoted
 

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -26,12 +26,13 @@ from mapreduce.resources.sizes import KIB, MIB, format_size
 from mapreduce.storage import store_of
 from mapreduce.storage.compression import compression_of
 from mapreduce.storage.store import InputFile
-lazy from mapreduce.storage.members import Seekable
+lazy from mapreduce.storage.members import Passing, Seekable
 
 # Takes a batch, its file's name and the number of its first row.
 type Convert[T] = Callable[[Selection, Any, str, int], T]
 Leaves = dict[int, int]  # the stored columns that are read, and in how many lists each lies
 _MOST_ROWS = 4096  # in a batch
+_MOST_ARROW_ROWS = 65_536
 _SIGNATURE = 28  # bytes after the plain footer of a file with encrypted columns
 _GROWTH = 16  # of the rows from one batch to the next
 _HEADER_BYTES = 16 * KIB  # read at a time, which is also the whole of a small column
@@ -62,10 +63,26 @@ class ParquetReader(Reader):
     def texts(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Text]:
         return self._read(file, start, end, reading, _as_text)
 
+    def stored_batches(
+        self, file: InputFile, start: int, end: int, reading: Reading
+    ) -> Iterator[Batch]:
+        return self._read(file, start, end, reading, _as_columns)
+
+    def empty_batch(self, file: InputFile) -> Any:
+        if isinstance(file.member, Passing):
+            return None
+        with _explained(file):
+            table = _open(file)
+            selection = self._select(table, file)
+            schema = table.reader.read_row_groups([], selection.leaves, use_threads=False).schema
+        schema = retyped(schema, in_microseconds) or schema
+        arrays = [pyarrow.nulls(0, kind) for kind in schema.types]
+        return selection.columns(pyarrow.RecordBatch.from_arrays(arrays, names=schema.names))
+
     def _read[T](
         self, file: InputFile, start: int, end: int, reading: Reading, convert: Convert[T]
     ) -> Iterator[T]:
-        try:
+        with _explained(file):
             table = _open(file)
             selection = self._select(table, file)
             leaves = {at: table.schema.column(at).max_repetition_level for at in selection.leaves}
@@ -75,22 +92,34 @@ class ParquetReader(Reader):
                 most = _safe_rows(
                     table.metadata.row_group(number), leaves, file, row, reading.budget
                 )
-                batches = _read_group(table, number, selection.leaves, reading.budget.window, most)
+                size, is_arrow = reading.budget.window, convert is _as_columns
+                batches = _read_group(table, number, selection.leaves, size, most, is_arrow)
                 for batch in batches:
                     yield convert(selection, batch, file.name, row)
                     row += len(batch)
                     reading.advance(int(len(batch) * row_size))
-        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-            if "encrypted metadata" in str(error):
-                raise Error(f"{file.name} is encrypted; decrypt it first") from None
-            raise Error(f"{file.name} is damaged, or is not Parquet: {error}") from None
         store_of(file.path).confirm(file)
 
     def _select(self, table: Any, file: InputFile) -> Selection:
+        schema, columns = table.schema_arrow, self.columns
+        if added := dict(file.partition).keys() - set(schema.names):  # by its folders, later
+            if self.wanted and added.issuperset(self.wanted):
+                return Selection(schema, None, schema.names[:1])  # which tells the number of rows
+            columns = columns and tuple(name for name in columns if name not in added)
         try:
-            return Selection(table.schema_arrow, self.field, self.columns)
+            return Selection(schema, self.field, columns)
         except Error as error:
             raise Error(f"{file.name}: {error}") from None
+
+
+@contextmanager
+def _explained(file: InputFile) -> Iterator[None]:
+    try:
+        yield
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        if "encrypted metadata" in str(error):
+            raise Error(f"{file.name} is encrypted; decrypt it first") from None
+        raise Error(f"{file.name} is damaged, or is not Parquet: {error}") from None
 
 
 def _open(file: InputFile) -> Any:
@@ -117,11 +146,17 @@ def _refuse_encrypted(table: Any, leaves: list[int], file: InputFile) -> None:
 
 def _as_batch(selection: Selection, batch: Any, name: str, row: int) -> Batch:
     try:
-        return Batch(selection.records(batch), partial(_place, name, row), row)
+        place = partial(_place, name, row)
+        return Batch(selection.records(batch), place, row, size=_own_size(batch))
     except OverflowError:
         reason = "a date or time is outside Python's years 1 to 9999"
         remedy = "leave its column out with --field or columns="
         raise Error(f"{name}, rows {row + 1} to {row + len(batch)}: {reason}; {remedy}") from None
+
+
+def _as_columns(selection: Selection, batch: Any, name: str, row: int) -> Batch:
+    batch.validate(full=True)  # reading does not check that text is UTF-8
+    return Batch([selection.columns(batch)], partial(_place, name, row), row)
 
 
 def _as_text(selection: Selection, batch: Any, name: str, row: int) -> Text:
@@ -180,13 +215,18 @@ def _footprints(group: Any, leaves: Leaves, file: InputFile, room: int) -> list[
         raise ValueError("a page's header cannot be read") from None
 
 
-def _read_group(table: Any, number: int, leaves: list[int], size: int, most: int) -> Iterator[Any]:
+def _read_group(
+    table: Any, number: int, leaves: list[int], size: int, most: int, is_arrow: bool
+) -> Iterator[Any]:
     """Yield a row group's rows, about `size` bytes of them at a time."""
     group = table.metadata.row_group(number)
     stored = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
-    most = min(size * group.num_rows // max(stored, 1), _MOST_ROWS, most)
+    most = min(
+        size * group.num_rows // max(stored, 1), _MOST_ARROW_ROWS if is_arrow else _MOST_ROWS, most
+    )
     missing, schema = group.num_rows, None
-    for batch in table.reader.iter_batches(1, [number], leaves, use_threads=False):
+    first = max(most, 1) if is_arrow else 1  # which is sure to fit, unless it becomes objects
+    for batch in table.reader.iter_batches(first, [number], leaves, use_threads=False):
         if missing == group.num_rows:
             schema = retyped(batch.schema, in_microseconds)
         # A dictionary hides how large rows are, so each batch is also sized by the last.

@@ -31,6 +31,20 @@ class Selection:
         values, rest = _descend(batch, self._paths[self._field])
         return None if rest else values
 
+    def columns(self, batch: Any) -> Any:
+        """Return a record batch with a column for each field."""
+        if not self._paths:
+            return batch
+        arrays = []
+        for name, path in self._paths.items():
+            values, rest = _descend(batch, path)
+            if rest:
+                raise Error(
+                    f"the field {name!r} lies in a list; for .arrow(), name the list itself"
+                )
+            arrays.append(values)
+        return pyarrow.RecordBatch.from_arrays(arrays, names=list(self._paths))
+
     def records(self, batch: Any) -> list[Any]:
         if not self._paths:
             return list(batch.to_pylist())

@@ -1,0 +1,50 @@
+"""Records that stand for several: the lists of `Source.batches`, and Arrow's record batches."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from mapreduce.inputs.reading import Batch
+from mapreduce.resources.budget import Budget
+
+type Row = tuple[Batch, int]  # a batch, and an index in it
+_GROWTH = 8  # of text that becomes objects
+
+
+def in_lists(batches: Iterable[Batch], size: int, budget: Budget) -> Iterator[Batch]:
+    """Regroup records into lists of `size`, or fewer if they would outgrow a largest record."""
+    group: list[Any] = []
+    weight = 0.0
+    for batch in batches:
+        at, count = 0, len(batch.records)
+        while at < count:
+            if not group:
+                first = batch, at
+            taken = min(size - len(group), count - at)
+            group += batch.records[at : at + taken]
+            at += taken
+            weight += batch.stored_size() * taken / count
+            last = batch, at - 1
+            if len(group) == size or weight * _GROWTH >= budget.record:
+                yield as_one(group, first, last)
+                group, weight = [], 0
+        batch.records.clear()
+    if group:
+        yield as_one(group, first, last)
+
+
+def as_one(record: Any, first: Row, last: Row) -> Batch:
+    """Return a batch of one record, whose place is that of the rows from `first` to `last`."""
+    batch, index = first
+    start = batch.origin if isinstance(batch.origin, int) else batch.origin.offset
+    position = index if batch.positions is None else batch.positions[index]
+    return Batch([record], partial(_span, first, last), start + position)
+
+
+def _span(first: Row, last: Row, _: int) -> str:
+    """Join places such as "a.txt, line 1" and "a.txt, line 9"."""
+    start, end = Batch.place(*first), Batch.place(*last)
+    if start == end:
+        return start
+    unit, _space, number = start.rpartition(" ")
+    return f"{unit}s {number} to {end.rpartition(' ')[2]}"
