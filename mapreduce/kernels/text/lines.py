@@ -6,7 +6,16 @@ import cython
 from cython import address, cast, cfunc, exceptval, inline
 from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
 from cython.cimports.libc.string import memchr, memcpy
-from cython.cimports.mapreduce.kernels.c_types import EACH_BYTE, Flag, Ptr, Size, u8, u32, u64
+from cython.cimports.mapreduce.kernels.c_types import (
+    EACH_BYTE,
+    Flag,
+    Ptr,
+    Size,
+    trailing_zeros,
+    u8,
+    u32,
+    u64,
+)
 from cython.cimports.mapreduce.kernels.memory import start_of
 
 
@@ -42,6 +51,7 @@ def is_utf8(view: memoryview | bytes) -> Flag:
             if not eight & 128 * EACH_BYTE:
                 at += 8
                 continue
+            at += trailing_zeros(eight & 128 * EACH_BYTE) >> 3
         width: Size = read_character(at, end - at, address(character))
         if not width:
             return False

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any, Self, cast
 
 from mapreduce.arguments import check_choice, check_integer, check_names
@@ -17,8 +18,11 @@ from mapreduce.inputs.formats.fields import NoSuchField
 from mapreduce.inputs.formats.reader import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.kernels.formats.csv_columns import as_dicts
+from mapreduce.kernels.text.lines import count_lines
 from mapreduce.resources import budget
-from mapreduce.storage.store import InputFile
+from mapreduce.storage.store import InputFile, is_url
+
+_BATCH_ROWS = 800  # two batches of dicts stay in the cache, and start no garbage collection
 
 
 class CsvReader(Reader):
@@ -85,6 +89,11 @@ class CsvReader(Reader):
         if text.data:
             yield text.take(len(text.data), header)
 
+    def batches_in(self, windows: Iterable[Window], reading: Reading) -> Iterator[Batch]:
+        if self.field is None and not reading.takes_arrow:
+            windows = chain.from_iterable(map(_in_parts, windows))
+        return super().batches_in(windows, reading)
+
     def parse(self, window: Window, reading: Reading) -> Batch:
         if columns := regular_columns(window, self.types):
             with suppress(ValueError):  # a bad cell, which `Rows` will place
@@ -130,7 +139,9 @@ class CsvReader(Reader):
                 raise Error(f"{header.place}: in types, {NoSuchField(name, header.names)}")
 
     def _open(self, file: InputFile, end: int, reading: Reading) -> tuple[Backlog, Header | None]:
-        text = Backlog(file, super().windows(file, 0, end, reading), reading.budget.record)
+        # A reader that can split maps a plain file, and copies none of it. A URL is streamed.
+        lines = super() if is_url(file.path) else Reader(self.encoding, self.errors, self.field)
+        text = Backlog(file, lines.windows(file, 0, end, reading), reading.budget.record)
         return text, HeaderSearch(text, self.decode, self.layout, reading.budget).take()
 
     def _peek_header(self, file: InputFile) -> Header | None:
@@ -148,6 +159,18 @@ class CsvReader(Reader):
                 f"{first.place.file.name} are {shorten(first.names)}; name the field or columns "
                 "to read, or give --names if a file has no header"
             )
+
+
+def _in_parts(window: Window) -> Iterator[Window]:
+    """Cut a window into smaller ones of about `_BATCH_ROWS` rows."""
+    data, file, offset, lines, header = window
+    scanner = cast(Header, header).dialect.scanner()
+    enough = len(data) // (count_lines(data) // _BATCH_ROWS + 1)
+    while data:
+        part = data[: scanner.find_cut(data, enough) or None] if len(data) > enough else data
+        yield Window(part, file, offset, lines, header)
+        data, offset = data[len(part) :], offset + len(part)
+        lines = cast(int, lines) + count_lines(part)
 
 
 def _overlong(text: Backlog, dialect: Dialect) -> Error:
