@@ -15,6 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from benchmarks import corpora, shell
+from benchmarks.columns import tables
 from mapreduce.resources.sizes import parse_size
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mapreduce-benchmarks"
@@ -173,4 +174,10 @@ DATASETS = {
     "corpus-parquet": _corpus(_save_parquet_shards),
     "documents.csv": _documents(pyarrow.csv.write_csv),
     "documents.parquet": _documents(_save_parquet),
+    "stations.txt": Dataset(lambda path: tables.write_stations(path, 30_000_000)),
+    "purchases.csv": Dataset(lambda path: tables.write_purchases(path, 20_000_000, 500_000)),
+    "purchases-10M.csv": Dataset(lambda path: tables.write_purchases(path, 20_000_000, 10**7)),
+    "purchases.parquet": Dataset(
+        lambda path: tables.write_parquet(path, "purchases.csv"), ("purchases.csv",)
+    ),
 }

@@ -23,11 +23,15 @@ def any_order(output: Path) -> str:
     return _hash(sorted(line.replace(b"\\", b"") for line in _read(output, iter)))
 
 
-def ranks(output: Path) -> str:
-    """Keys and floats in any order, to six digits, since the order of a sum moves its last bits."""
+def floats(output: Path) -> str:
+    """Keys and their floats in any order, to six digits: the order of a sum moves its last bits."""
     rows = (line.split() for line in _read(output, iter))
+    return _hash(sorted(b" ".join([key, *map(_rounded, rest)]) + b"\n" for key, *rest in rows))
+
+
+def _rounded(number: bytes) -> bytes:
     # An irrational factor keeps short decimals off the boundaries between roundings.
-    return _hash(sorted(b"%b %.6g\n" % (key, float(rank) * math.pi) for key, rank in rows))
+    return b"%.6g" % (float(number) * math.pi)
 
 
 def documents(output: Path) -> str:

@@ -140,6 +140,23 @@ def _corpus(name: str, title: str, job: str, dataset: str, *peers: str) -> Row:
     return Row(name, title, (dataset,), command("product"), others, digests.documents)
 
 
+def _columns(name: str, title: str, job: str, dataset: str, memory: str = "") -> Row:
+    def command(module: str, job: str) -> str:
+        limit = "" if module == "polar" else memory
+        return f"python -m benchmarks.columns.{module} {job} {dataset} {OUTPUT} {limit}".strip()
+
+    query = job.removesuffix("-by-row")
+    others = tuple(
+        Contender(
+            f"{peer}, with no limit" if memory and module == "polar" else peer,
+            command(module, query),
+        )
+        for peer, module in _QUERY_ENGINES.items()
+    )
+    digest = digests.floats if query == "stations" else digests.any_order
+    return Row(name, title, (dataset,), command("product", job), others, digest)
+
+
 _PLAIN = "english-256M.txt"
 _UNOPTIONED = Contender("Without the option", _mr(_PLAIN), Role.YARDSTICK)
 _FREQUENCIES = "python -m benchmarks.engines.dask_frequencies"
@@ -235,6 +252,27 @@ SUITES: dict[str, list[Row]] = {
         _job("py-small", "Word count, 1 MB", "wordcount", "english-1M.txt"),
         _job("py-large", "Values of 64 KB, 256 MB", "large", "large-values.txt"),
     ],
+    "columns": [
+        _columns(
+            "stations",
+            "Min, mean and max by 413 stations, 30 million rows",
+            "stations",
+            "stations.txt",
+        ),
+        _columns("stations-by-row", "The same, row by row", "stations-by-row", "stations.txt"),
+        _columns(
+            "max-csv", "Max by 500,000 keys, 20 million rows of CSV", "users", "purchases.csv"
+        ),
+        _columns("max-parquet", "The same, of Parquet", "users", "purchases.parquet"),
+        _columns("max-composite", "Max by 73,000 pairs of keys, CSV", "composite", "purchases.csv"),
+        _columns(
+            "max-256M",
+            "Max by 10 million keys within 256M, CSV",
+            "users",
+            "purchases-10M.csv",
+            "256M",
+        ),
+    ],
     "writing": [
         _corpus(
             "filter", "Filter 16 shards of zstd JSONL, 390 MB", "filter", "corpus", *_CORPUS_TOOLS
@@ -274,7 +312,7 @@ SUITES: dict[str, list[Row]] = {
                     Role.VARIANT,
                 ),
             ),
-            digests.ranks,
+            digests.floats,
             timeout=120,
         ),
         Row(

@@ -56,6 +56,11 @@ def stream(folder: Path, scale: float) -> None:
     workloads.streamed(workloads.words(folder, "zipf", int(500 * MIB * scale))).report("256M")
 
 
+def rows(folder: Path, scale: float) -> None:
+    """A billion rows of stations and temperatures, by batch."""
+    workloads.stations(folder, int(5_000_000 * scale), 200).report("256M")
+
+
 main = cases.command(
-    __doc__, [big_file, big_count, distinct, hundred_gb, hot_key, sorted_key, graph, stream]
+    __doc__, [big_file, big_count, distinct, hundred_gb, hot_key, sorted_key, graph, stream, rows]
 )

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import mapreduce as mr
-from examples import graph_file
+from examples import billion_rows, graph_file
 from mapreduce.resources.sizes import format_size
 
 ROUNDS = 5
@@ -76,7 +76,11 @@ def in_degrees(graph: str, output: str, **settings: Any) -> None:
         sys.exit("scratch grows from one superstep to the next")
 
 
-_JOBS: list[Callable[..., None]] = [count, python_sum, group, copy, hot_key, in_degrees]
+def stations(text: str, copies: str, **settings: Any) -> None:
+    billion_rows.summarise([text] * int(copies), **settings)
+
+
+_JOBS: list[Callable[..., None]] = [count, python_sum, group, copy, hot_key, in_degrees, stations]
 
 if __name__ == "__main__":
     name, *arguments, _, output, _, memory, _, scratch = sys.argv[1:]

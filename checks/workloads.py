@@ -5,13 +5,16 @@ Each function that makes a workload writes its files into an empty folder, where
 
 import shlex
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import digests, shell
+from benchmarks.columns import tables
 from benchmarks.processes import ROOT, Usage
 from checks import python_jobs, watching
 from checks.watching import expect
@@ -74,6 +77,20 @@ def one_word(folder: Path, count: int) -> Workload:
     _write(folder / TEXT, [b"a " * count])
     _write(folder / COUNTS, [b"a\t%d\n" % count])
     return _word_count(folder)
+
+
+def stations(folder: Path, rows: int, copies: int) -> Workload:
+    """The least, mean and greatest of each station, which copies of the file do not change."""
+    tables.write_stations(folder / TEXT, rows)
+    temps = defaultdict(list)
+    with (folder / TEXT).open("rb") as lines:
+        for line in lines:
+            station, temp = line.split(b";")
+            temps[station].append(float(temp))
+    summaries = ((name, min(some), fmean(some), max(some)) for name, some in temps.items())
+    answer = _write(folder / "answer", (b"%b\t%r\t%r\t%r\n" % row for row in summaries))
+    size = (folder / TEXT).stat().st_size * copies
+    return Workload([*_PYTHON_JOB, "stations", TEXT, copies], size, answer, digests.floats)
 
 
 def many_files(folder: Path, count: int) -> Workload:

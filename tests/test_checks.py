@@ -21,6 +21,7 @@ def test_the_first_cases_of_each_fuzz_target(tmp_path, target):
     [
         (["soak", "--jobs=2"], b"2 jobs"),
         (["large", "big-count", "--scale=0.001"], b"1 exact rows"),
+        (["large", "rows", "--scale=0.001"], b"413 exact rows"),
     ],
 )
 def test_a_small_run(arguments, report):

@@ -66,6 +66,39 @@ def word_counts(path):
     return tsv(sorted(Counter(path.read_text().split()).items()))
 
 
+def test_billion_rows(tmp_path):
+    rng = random.Random(0)
+    temps = {
+        name: [rng.randint(-999, 999) / 10 for _ in range(501)] for name in ("Oslo", "São Tomé")
+    }
+    rows = [f"{name};{temp}\n" for name, some in temps.items() for temp in some]
+    rng.shuffle(rows)
+    (path := tmp_path / "measurements.txt").write_text("".join(rows), encoding="utf-8")
+    assert script("billion_rows", path) == [
+        f"{name}={min(some):.1f}/{sum(some) / len(some):.1f}/{max(some):.1f}"
+        for name, some in temps.items()
+    ]
+
+
+def test_token_counts(generated, tmp_path):
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    path = generated("zipf")
+    words = path.read_text().split()
+    merges = [
+        tuple(pair) for pair, _ in Counter(word[:2] for word in words if word[1:]).most_common(9)
+    ]
+    tokens = [*sorted(set("".join(words))), *map("".join, merges)]
+    tokenizer = Tokenizer(models.BPE({token: at for at, token in enumerate(tokens)}, merges))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.save(tmp_path / "tokenizer.json")
+    encode = tokenizer.compile().encode
+    counts = Counter(tokens[at] for line in lines(path) for at in encode(line).ids)
+    assert any(len(token) == 2 for token in counts)
+    expected = tsv((repr(token), count) for token, count in counts.items())
+    assert sorted(script("token_counts", tmp_path, path)) == sorted(expected)
+
+
 @both_ways
 def test_wordcount(run, generated):
     assert run("wordcount", generated("zipf")) == word_counts(generated("zipf"))
