@@ -140,8 +140,9 @@ class CsvReader(Reader):
 
     def _open(self, file: InputFile, end: int, reading: Reading) -> tuple[Backlog, Header | None]:
         # A reader that can split maps a plain file, and copies none of it. A URL is streamed.
-        lines = super() if is_url(file.path) else Reader(self.encoding, self.errors, self.field)
-        text = Backlog(file, lines.windows(file, 0, end, reading), reading.budget.record)
+        lines = Reader(self.encoding, self.errors, self.field)
+        windows = super().windows if is_url(file.path) else lines.windows
+        text = Backlog(file, windows(file, 0, end, reading), reading.budget.record)
         return text, HeaderSearch(text, self.decode, self.layout, reading.budget).take()
 
     def _peek_header(self, file: InputFile) -> Header | None:
