@@ -13,6 +13,8 @@ import mapreduce as mr
 PUBLIC = {name: getattr(mr, name) for name in mr.__all__}
 DOCUMENTED = {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)} | {
     "Result.save": mr.Result.save,
+    "Source.batches": mr.Source.batches,
+    "Source.arrow": mr.Source.arrow,
     "Result.close": mr.Result.close,
     **{name: PUBLIC[name] for name in ("Result", "Settings", "Stats", "Vertex")},
 }
@@ -55,6 +57,7 @@ mr.run("a.txt", lambda line: [(line, 1)], lambda key, values: [key], combiner=mr
 assert_type(mr.count("a.txt", str.split, top=1), mr.Result[tuple[str, int]])
 assert_type(mr.count("a.txt", len), mr.Result[tuple[int, int]])
 assert_type(mr.count(numbers, lambda n: n / 2), mr.Result[tuple[float, int]])
+assert_type(mr.run(numbers.batches(), lambda some: [some[0]]), mr.Result[int])
 assert_type(dict(mr.wordcount("a.txt")), dict[str, int])
 assert_type(mr.supersteps(numbers, print), mr.Result[tuple[Any, Any]])
 assert_type(mr.run(numbers).stats["seconds"], float)

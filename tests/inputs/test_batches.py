@@ -127,6 +127,13 @@ def test_json_decimals_keep_every_digit(tmp_path):
     assert rows == [{"v": Decimal("0.12345678901234567891"), "w": 0.5}]
 
 
+def test_nested_decimals_keep_every_digit_beside_a_folders_field(tmp_path):
+    (tmp_path / "k=1").mkdir()
+    (tmp_path / "k=1" / "a.jsonl").write_text('{"a": {"v": 100.123456789012345678}}\n')
+    batches = list(mr.jsonl(tmp_path, types={"a.v": Decimal}).arrow())
+    assert rows_in(batches) == [{"a.v": Decimal("100.123456789012345678"), "k": "1"}]
+
+
 def test_a_reducers_table_stands_for_its_rows(tmp_path):
     def reducer(key, values):
         yield pyarrow.table({"n": list(values)})

@@ -6,7 +6,7 @@ from copy import copy
 from functools import cache
 from itertools import accumulate, repeat
 from operator import attrgetter
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 lazy from decimal import Decimal
 
 import msgspec
@@ -34,6 +34,16 @@ _BLANK = object()
 class JsonlReader(Reader):
     """Decodes a window at once, and line by line only if one of its lines is irregular."""
 
+    _decimal_paths: tuple[str, ...] = ()  # whose digits whole rows keep, under the path's name
+
+    def of_whole_rows(self) -> Self:
+        whole = super().of_whole_rows()
+        whole._decimal_paths = tuple(n for n in self._decimals() if n in (self.wanted or ()))
+        return whole
+
+    def _decimals(self) -> list[str]:
+        return [name for name, kind in (self.types or {}).items() if kind is Decimal]
+
     def parsed_size(self, data: memoryview) -> int:
         return int(size_as_json(data))
 
@@ -57,7 +67,7 @@ class JsonlReader(Reader):
         return reader
 
     def parse(self, window: Window, reading: Reading) -> Batch:
-        if self.types and Decimal in self.types.values():
+        if self._decimal_paths or self._decimals():
             return self._parse_line_by_line(window, reading)
         try:
             values = self._values(window, Any)
@@ -104,15 +114,16 @@ class JsonlReader(Reader):
         return record if self.field is None else field_of(record, self.field)
 
     def _converted(self, record: Any, line: bytes) -> Any:
-        if not self.types:
+        if not self.types and not self._decimal_paths:
             return record
-        if decimals := [name for name, kind in self.types.items() if kind is Decimal]:
+        if (decimals := self._decimals()) or self._decimal_paths:
             exact = self._selected(json.loads(_as_str(line), parse_float=str))  # every digit
             if self.field is not None:
                 record = exact
             elif isinstance(record, dict):
                 record |= {name: exact[name] for name in decimals if name in exact}
-        return convert_record(record, self.types, self.field)
+                record |= {path: field_of(exact, path) for path in self._decimal_paths}
+        return convert_record(record, self.types or {}, self.field)
 
     def _parse_line_by_line(self, window: Window, reading: Reading) -> Batch:
         self._check_encoding(window)
