@@ -132,7 +132,7 @@ class Column:
         elif self.kind == STRING:
             start: Size = self.offset_at(at)
             size: Size = self.offset_at(at + 1) - start
-            write_utf8_key(out, self.data + start, size, start >= 8)
+            write_utf8_key(out, self.data + start, size, self.data_size - start)
         elif self.kind == INTEGER:
             write_integer_key(out, self.integer_at(at))
         elif self.kind == DATE:

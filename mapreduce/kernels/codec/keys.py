@@ -68,12 +68,24 @@ def write_key(out: Buffer, key: object) -> Flag:
     return _write(out, key, 0)
 
 
-def write_utf8_key(out: Buffer, text: Ptr, size: Size, has_margin: Flag) -> Done:
-    """Append a str, given as UTF-8. It `has_margin` if the 8 bytes before it can be read."""
-    if has_margin:
-        return _write_raised(out, text, size)
-    copy: bytes = text[:size]
-    _write_raised(out, copy, size)
+def write_utf8_key(out: Buffer, text: Ptr, size: Size, readable: Size) -> Done:
+    """Append a str, given as UTF-8 that starts `readable` bytes before the end of its buffer."""
+    index: Size
+    if out.size + size + 34 + PADDING > out.capacity:
+        out.reserve(size + 34)
+    at: Ptr = out.data + out.size + 1
+    out.size += size + 2
+    (at - 1)[0] = STRING
+    if size <= 32 <= readable:  # a fixed length leaves no branch to mispredict
+        words: u64[4]
+        memcpy(words, text, 32)
+        for index in range(4):
+            words[index] += EACH_BYTE
+        memcpy(at, words, 32)
+    else:
+        for index in range(size):
+            at[index] = text[index] + 1
+    at[size] = END
 
 
 def write_integer_key(out: Buffer, key: i64) -> Done:

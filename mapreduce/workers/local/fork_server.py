@@ -23,6 +23,8 @@ _PROGRAM = (
     "from mapreduce.workers.shipping import generators, modules, rebuild; "
     "serve.main(*fork_server.serve(int(sys.argv[1])))"
 )
+# NumPy's idle threads would spin for a while in every worker, on cores that the others need.
+_UNLESS_SET = {"OPENBLAS_THREAD_TIMEOUT": "16"}
 _MESSAGE = struct.Struct("qq")  # a request's number, and a process id or an exit status
 _running: list[ForkServer] = []  # at most one
 _all: weakref.WeakSet[ForkServer] = weakref.WeakSet()
@@ -42,7 +44,7 @@ class ForkServer:
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 process_group=0,
-                env=_environment(),
+                env=_UNLESS_SET | _environment(),
             )
         weakref.finalize(self, _stop, self._socket, self._process, os.getpid())
         _all.add(self)
