@@ -321,8 +321,10 @@ def test_parquet_batches_are_sized_by_what_their_rows_take():
     categories = pyarrow.array([f"{n:100}" for n in range(1000)]).dictionary_encode()
     write_parquet("a.parquet", {"t": ["a " * 500] * 1000, "c": categories})
     table = pyarrow.parquet.ParquetFile("a.parquet")
-    assert len(list(columns._read_group(table, 0, [1], 50_000, 1000))) < 10
-    rows = [len(values) for values in columns._read_group(table, 0, [0], 50_000, 1000)]
+    assert len(list(columns._read_group(table, 0, [1], 50_000, 1000, is_arrow=False))) < 10
+    rows = [
+        len(values) for values in columns._read_group(table, 0, [0], 50_000, 1000, is_arrow=False)
+    ]
     assert sum(rows) == 1000 and 20 < max(rows) <= 50
 
 
