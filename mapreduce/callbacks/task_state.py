@@ -94,7 +94,8 @@ def random() -> float:
 
     It takes no arguments, and works in a mapper, a reducer or `compute`. The number depends on
     the job's `seed`, on the record's place or the key, and on the call's earlier draws. Outside
-    a job it is `random.random()`, so that a mapper can be tried out by calling it.
+    a job it is `random.random()`, so that a mapper can be tried out by calling it. A mapper of
+    `.batches()` or `.arrow()` may not draw, since its batches vary with the workers.
 
     >>> import mapreduce as mr
     >>> def sample(number):

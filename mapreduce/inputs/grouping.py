@@ -2,13 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
+from mapreduce.errors import RecordError
 from mapreduce.inputs.reading import Batch
 from mapreduce.resources.budget import Budget
 
 type Row = tuple[Batch, int]  # a batch, and an index in it
 _GROWTH = 8  # of text that becomes objects
+
+
+class _Group(Batch):
+    """One record that stands for several. Where it ends depends on how the input was shared out."""
+
+    def offsets(self) -> NoReturn:
+        raise RecordError(
+            "mr.random() cannot repeat its numbers in a mapper of .batches() or .arrow(), since "
+            "batches vary with the workers and the budget; draw in a mapper of single records or "
+            "in the reducer, or use random or numpy.random if the numbers need not repeat"
+        )
 
 
 def in_lists(batches: Iterable[Batch], size: int, budget: Budget) -> Iterator[Batch]:
@@ -35,10 +47,7 @@ def in_lists(batches: Iterable[Batch], size: int, budget: Budget) -> Iterator[Ba
 
 def as_one(record: Any, first: Row, last: Row) -> Batch:
     """Return a batch of one record, whose place is that of the rows from `first` to `last`."""
-    batch, index = first
-    start = batch.origin if isinstance(batch.origin, int) else batch.origin.offset
-    position = index if batch.positions is None else batch.positions[index]
-    return Batch([record], partial(_span, first, last), start + position)
+    return _Group([record], partial(_span, first, last), 0)
 
 
 def _span(first: Row, last: Row, _: int) -> str:

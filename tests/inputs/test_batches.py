@@ -85,11 +85,10 @@ def test_lists_stay_within_a_file_and_the_budget(tmp_path):
     source = mr.text(tmp_path)
     assert list(map(len, source.batches(70))) == [70, 30, 70, 30]
     with tiny_buffers(record=1024):
-        found = list(mr.run(source.batches(70), lambda b: [(mr.input_path(), b, mr.random())]))
-    assert [line for _, lines, _ in found for line in lines] == list(source)
-    assert all(line[0] == path[-1] for path, lines, _ in found for line in lines)
-    assert 1 < max(len(lines) for _, lines, _ in found) < 70
-    assert len({draw for *_, draw in found}) == len(found)
+        found = list(mr.run(source.batches(70), lambda b: [(mr.input_path(), b)]))
+    assert [line for _, lines in found for line in lines] == list(source)
+    assert all(line[0] == path[-1] for path, lines in found for line in lines)
+    assert 1 < max(len(lines) for _, lines in found) < 70
     assert list(mr.run(mr.items(iter(range(5))).batches(2))) == [[0, 1], [2, 3], [4]]
 
 

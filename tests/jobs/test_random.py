@@ -112,6 +112,19 @@ def test_other_functions_may_not_draw(role):
         mr.run(mr.items(ROWS), lambda row: [(row, 1)], lambda *_: [], **options)
 
 
+@pytest.mark.parametrize("how", ["batches", "arrow"])
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_mapper_of_batches_may_not_draw_but_its_reducer_may(kind, how, tmp_path):
+    source = getattr(SOURCES[kind](tmp_path), how)()
+    with pytest.raises(mr.Error, match="draw in a mapper of single records"):
+        mr.run(source, draw, workers=0)
+    by_batch, by_row = (
+        list(mr.run(records, lambda _: [(0, 0)], lambda *_: [mr.random()], workers=0))
+        for records in (source, mr.items([0]))
+    )
+    assert by_batch == by_row
+
+
 def test_a_sources_generator_may_not_draw():
     with pytest.raises(mr.Error, match="works only in a mapper, a reducer"):
         mr.run(mr.items(mr.random() for _ in ROWS), workers=0)
