@@ -100,30 +100,48 @@ def test_a_date_that_python_lacks_is_not_called_damage(write):
         list(mr.parquet(path))
 
 
-@pytest.mark.parametrize("prelude", ["import pandas", "import sys; sys.modules['pandas'] = None"])
-def test_nanoseconds_become_pythons_own_types(write, prelude):
+def in_nanoseconds(count):
+    """Return arrays of each kind that holds a time."""
     stamp = pyarrow.timestamp("ns")
-    moment = datetime(1970, 1, 1, microsecond=1)
-    cases = [
-        (1001, stamp, moment),
-        (1001, pyarrow.duration("ns"), timedelta(microseconds=1)),
-        (1001, pyarrow.time64("ns"), time(microsecond=1)),
-        ([{"a": 1001}], pyarrow.list_(pyarrow.struct({"a": stamp})), [{"a": moment}]),
-        ([1001], pyarrow.list_(stamp, 1), [moment]),
-        ([("k", 1001)], pyarrow.map_(pyarrow.string(), stamp), [("k", moment)]),
+    return [
+        pyarrow.array([count], stamp),
+        pyarrow.array([count], pyarrow.duration("ns")),
+        pyarrow.array([count], pyarrow.time64("ns")),
+        pyarrow.array([[{"a": count}]], pyarrow.list_(pyarrow.struct({"a": stamp}))),
+        pyarrow.array([[count]], pyarrow.list_(stamp, 1)),
+        pyarrow.array([[("k", count)]], pyarrow.map_(pyarrow.string(), stamp)),
     ]
-    path = write({str(n): pyarrow.array([case[0]], case[1]) for n, case in enumerate(cases)})
-    script = f"{prelude}\nimport mapreduce as mr\nprint(*mr.parquet({str(path)!r}))"
-    done = run_python("-c", script)
-    expected = {str(n): case[2] for n, case in enumerate(cases)}
-    assert done.stdout.decode() == f"{expected}\n", done.stderr
+
+
+@pytest.mark.parametrize("prelude", ["import pandas", "import sys; sys.modules['pandas'] = None"])
+def test_whole_microseconds_become_pythons_own_types(write, prelude):
+    moment = datetime(1970, 1, 1, microsecond=1)
+    values = [moment, timedelta(microseconds=1), time(microsecond=1)]
+    values += [[{"a": moment}], [moment], [("k", moment)]]
+    path = write(dict(zip("abcdef", in_nanoseconds(1000), strict=True)))
+    script = f"{prelude}\nimport mapreduce as mr\nrows = mr.parquet({str(path)!r})\n"
+    done = run_python("-c", script + "print(*rows, *mr.run(rows.arrow(), workers=0))")
+    expected = dict(zip("abcdef", values, strict=True))
+    assert done.stdout.decode() == f"{expected} {expected}\n", done.stderr
+
+
+@pytest.mark.parametrize("times", in_nanoseconds(1001), ids=lambda times: str(times.type))
+def test_nanoseconds_are_kept_by_batch_and_never_dropped(write, times):
+    path = write({"n": [7], "t": times})
+    (batch,) = mr.parquet(path).arrow()
+    assert batch["t"].equals(times)
+    assert list(mr.parquet(path, columns=["n"])) == [{"n": 7}]
+    with pytest.raises(mr.Error, match=r"rows 1 to 1: the column 't' has nanos.*\.arrow\(\)"):
+        list(mr.parquet(path))
+    with pytest.raises(mr.Error, match=r"the column 't' has nanoseconds.*cast it"):
+        mr.run(mr.parquet(path).arrow(), workers=0)
 
 
 def test_nanoseconds_keep_their_time_zone(write):
     (moment,) = mr.parquet(
-        write({"t": pyarrow.array([1], pyarrow.timestamp("ns", "UTC"))}), field="t"
+        write({"t": pyarrow.array([1000], pyarrow.timestamp("ns", "UTC"))}), field="t"
     )
-    assert (type(moment), moment) == (datetime, datetime(1970, 1, 1, tzinfo=UTC))
+    assert (type(moment), moment) == (datetime, datetime(1970, 1, 1, microsecond=1, tzinfo=UTC))
 
 
 def test_text_in_a_binary_column_reaches_a_command(write):

@@ -9,15 +9,11 @@ from typing import Any
 lazy import pyarrow
 lazy from pyarrow import parquet
 
+from mapreduce.callbacks.arrow_types import HasNanoseconds, columns_in_microseconds, retyped
 from mapreduce.errors import Error, missing_extra
 from mapreduce.inputs.formats import arrow
 from mapreduce.inputs.formats.parquet import pages
-from mapreduce.inputs.formats.parquet.selection import (
-    Selection,
-    as_string,
-    in_microseconds,
-    retyped,
-)
+from mapreduce.inputs.formats.parquet.selection import Selection, as_string
 from mapreduce.inputs.formats.reader import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.kernels.formats.string_columns import as_lines
@@ -75,7 +71,6 @@ class ParquetReader(Reader):
             table = _open(file)
             selection = self._select(table, file)
             schema = table.reader.read_row_groups([], selection.leaves, use_threads=False).schema
-        schema = retyped(schema, in_microseconds) or schema
         arrays = [pyarrow.nulls(0, kind) for kind in schema.types]
         return selection.columns(pyarrow.RecordBatch.from_arrays(arrays, names=schema.names))
 
@@ -146,12 +141,15 @@ def _refuse_encrypted(table: Any, leaves: list[int], file: InputFile) -> None:
 
 def _as_batch(selection: Selection, batch: Any, name: str, row: int) -> Batch:
     try:
-        place = partial(_place, name, row)
-        return Batch(selection.records(batch), place, row, size=_own_size(batch))
+        records = selection.records(columns_in_microseconds(batch))
+        return Batch(records, partial(_place, name, row), row, size=_own_size(batch))
+    except HasNanoseconds as error:
+        reason = error.reason
+        remedy = "read it with .arrow(), which keeps them, or leave it out with --field or columns="
     except OverflowError:
         reason = "a date or time is outside Python's years 1 to 9999"
         remedy = "leave its column out with --field or columns="
-        raise Error(f"{name}, rows {row + 1} to {row + len(batch)}: {reason}; {remedy}") from None
+    raise Error(f"{name}, rows {row + 1} to {row + len(batch)}: {reason}; {remedy}")
 
 
 def _as_columns(selection: Selection, batch: Any, name: str, row: int) -> Batch:
@@ -224,18 +222,15 @@ def _read_group(
     most = min(
         size * group.num_rows // max(stored, 1), _MOST_ARROW_ROWS if is_arrow else _MOST_ROWS, most
     )
-    missing, schema = group.num_rows, None
+    missing = group.num_rows
     first = max(most, 1) if is_arrow else 1  # which is sure to fit, unless it becomes objects
     for batch in table.reader.iter_batches(first, [number], leaves, use_threads=False):
-        if missing == group.num_rows:
-            schema = retyped(batch.schema, in_microseconds)
         # A dictionary hides how large rows are, so each batch is also sized by the last.
         fitting = size * len(batch) // max(_own_size(batch), 1)
         table.reader.set_batch_size(max(min(fitting, _GROWTH * len(batch), most), 1))
         missing -= len(batch)
         arrow.release_large_buffers()
-        for rows in _halved(batch, 2 * size) if 2 * fitting < len(batch) else [batch]:
-            yield rows if schema is None else rows.cast(schema, safe=False)
+        yield from _halved(batch, 2 * size) if 2 * fitting < len(batch) else [batch]
     if missing:
         raise ValueError(f"row group {number} lacks some of its rows")
 

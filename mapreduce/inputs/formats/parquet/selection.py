@@ -1,11 +1,12 @@
 """Which of a Parquet file's stored columns are read, and the records that they make."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 lazy import pyarrow
 lazy from pyarrow import types
 
+from mapreduce.callbacks.arrow_types import is_list
 from mapreduce.errors import Error
 from mapreduce.inputs.formats.fields import NoSuchField, first_step
 
@@ -69,7 +70,7 @@ def _locate(field: str, members: list[Any]) -> tuple[list[str], range]:
         first += sum(_leaf_count(member.type) for member in members[:index])
         path.append(name)
         kind = members[index].type
-        while _is_list(kind):
+        while is_list(kind):
             kind = kind.value_type
         members = list(kind) if types.is_struct(kind) else []
     return path, range(first, first + _leaf_count(kind))
@@ -85,10 +86,6 @@ def _check_distinct(wanted: list[str], names: list[str]) -> None:
 def _leaf_count(kind: Any) -> int:
     kind = getattr(kind, "storage_type", kind)
     return sum(_leaf_count(kind.field(at).type) for at in range(kind.num_fields)) or 1
-
-
-def _is_list(kind: Any) -> bool:
-    return kind.num_fields == 1 and not types.is_struct(kind) and not types.is_map(kind)
 
 
 def _descend(batch: Any, path: list[str]) -> tuple[Any, list[str]]:
@@ -113,33 +110,5 @@ def _member(value: Any, name: str) -> Any:
     return None if value is None else value[name]
 
 
-def in_microseconds(kind: Any) -> Any:
-    """pyarrow makes pandas' objects of nanoseconds, or fails where there is no pandas."""
-    if getattr(kind, "unit", None) != "ns":
-        return kind
-    if types.is_timestamp(kind):
-        return pyarrow.timestamp("us", kind.tz)
-    return pyarrow.duration("us") if types.is_duration(kind) else pyarrow.time64("us")
-
-
 def as_string(kind: Any) -> Any:
     return pyarrow.large_string() if types.is_binary(kind) or types.is_large_binary(kind) else kind
-
-
-def retyped(schema: Any, change: Callable[[Any], Any]) -> Any:
-    """Return `schema` with `change` applied to each type, however deep, or None if it is alike."""
-    changed = pyarrow.schema([_retyped(field, change) for field in schema])
-    return None if changed.equals(schema) else changed
-
-
-def _retyped(field: Any, change: Callable[[Any], Any]) -> Any:
-    kind = field.type
-    if not kind.num_fields:
-        return field.with_type(change(kind))
-    before = [kind.field(at) for at in range(kind.num_fields)]
-    after = [_retyped(member, change) for member in before]
-    if after == before:
-        return field
-    if types.is_map(kind):
-        return field.with_type(pyarrow.map_(*after[0].type))
-    return field.with_type(pyarrow.large_list(*after) if _is_list(kind) else pyarrow.struct(after))
