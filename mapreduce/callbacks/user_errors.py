@@ -16,7 +16,15 @@ _REMEDIES = {
         "the calls are mapper(record), reducer(key, values), combiner(values), "
         "sort_values(value), compute(vertex, messages) and setup()"
     ),
-    r"\ATypeError: unsupported operand type\(s\) for \+": (
+    r"\ATypeError: .*(operand|between).*'NoneType'": (
+        "a null or an empty cell is None; leave out those rows, or give them a value"
+    ),
+    r"\ATypeError: .*'pyarrow\.lib\.\w+Scalar'": "an Arrow scalar's .as_py() is its Python value",
+    r"\ATypeError: .*'pyarrow\.lib\.\w+Array'": (
+        "an array stands for many values only if the key is an array too; "
+        "for one key, yield the batch's own total, such as pyarrow.compute.sum(array).as_py()"
+    ),
+    r"\ATypeError: unsupported operand type\(s\) for \+: (?!.*'(NoneType|pyarrow))": (
         "sum adds numbers; convert the values, or write a combiner that merges them"
     ),
     r"TypeError: .*kernels\.calls\.groups\.Values": (

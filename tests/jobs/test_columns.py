@@ -179,7 +179,10 @@ def test_other_values_and_combiners_may_share_a_tuple():
     ("pair", "combiner", "message"),
     [
         ((np.arange(3), np.arange(2)), sum, "equally long"),
-        ((np.arange(3), pa.array([1, None, 1])), sum, "NoneType"),
+        ((np.arange(3), pa.array([1, None, 1])), sum, "NoneType'\na null .* give them a value$"),
+        ((np.zeros(2), pa.array([1, None])), max, "a null or an empty cell is None"),
+        (("k", pa.array([1, 2])), sum, "only if the key is an array too"),
+        (("k", pa.scalar(1)), mr.mean, r"scalar's \.as_py"),
         (("k", (1, 2)), (min, max, len), "3 combiners need a tuple of 3"),
         ((np.zeros((2, 2)), 1), sum, "cannot be a key"),
         ((np.zeros(9, int), (np.arange(9), 1)), (lambda v: sum(v) / len(v), len), "grouped"),
