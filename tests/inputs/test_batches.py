@@ -120,6 +120,19 @@ def test_a_value_of_another_type_is_malformed(tmp_path, kind, value):
     assert rows_in(list(mr.jsonl(tmp_path, types={"v": kind}, skip_bad=1).arrow())) == [{"v": None}]
 
 
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_a_datetime_in_text_loses_no_digits(tmp_path, kind):
+    times = [f"2024-01-02T03:04:05.{digits}" for digits in ("000006000", "000006001")]
+    lines = ["v", *times] if kind == "csv" else [json.dumps({"v": time}) for time in times]
+    (path := tmp_path / "a").write_text("\n".join(lines))
+    strict, lenient = (getattr(mr, kind)(path, types={"v": datetime}, skip_bad=n) for n in (0, 1))
+    for source in strict, strict.arrow():
+        with pytest.raises(mr.Error, match="no nanoseconds, so read it as a str"):
+            list(source)
+    expected = [{"v": datetime(2024, 1, 2, 3, 4, 5, 6)}]
+    assert list(lenient) == rows_in(list(lenient.arrow())) == expected
+
+
 def test_json_decimals_keep_every_digit(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"v": 0.12345678901234567891, "w": 0.5}\n')
     rows = list(mr.jsonl(tmp_path, types={"v": Decimal}))

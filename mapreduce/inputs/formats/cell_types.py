@@ -1,5 +1,6 @@
 """The types that `types=` can give a column: how a cell becomes one, and what Arrow calls it."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -14,11 +15,15 @@ from mapreduce.inputs.formats.fields import NoSuchField
 
 DECIMAL_DIGITS, DECIMAL_PLACES = 38, 18  # in Arrow
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
+_find_nanoseconds = re.compile(r"[.,]\d{6}0*[1-9]").search
 
 
 class BadCell(ValueError):
     def __init__(self, name: str, kind: type, cell: object) -> None:
-        super().__init__(f"the field {name!r} must be of type {kind.__name__}, not {shorten(cell)}")
+        fault = f"must be of type {kind.__name__}, not {shorten(cell)}"
+        if kind is datetime and isinstance(cell, str) and _find_nanoseconds(cell):
+            fault += ": a datetime holds no nanoseconds, so read it as a str"
+        super().__init__(f"the field {name!r} {fault}")
 
 
 def check_types(types: object) -> dict[str, type]:
@@ -78,8 +83,14 @@ def _parsers() -> dict[type, Callable[[str], Any]]:
         str: str,
         Decimal: Decimal,
         date: lambda cell: date.fromisoformat(cell.strip()),
-        datetime: lambda cell: datetime.fromisoformat(cell.strip()),
+        datetime: _parse_datetime,
     }
+
+
+def _parse_datetime(cell: str) -> datetime:
+    if ("." in cell or "," in cell) and _find_nanoseconds(cell):  # which Python would drop
+        raise ValueError(cell)
+    return datetime.fromisoformat(cell.strip())
 
 
 @cache
