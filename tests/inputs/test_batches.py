@@ -133,6 +133,14 @@ def test_a_datetime_in_text_loses_no_digits(tmp_path, kind):
     assert list(lenient) == rows_in(list(lenient.arrow())) == expected
 
 
+def test_arrows_decimals_are_exact_up_to_their_limits(tmp_path):
+    fitting = ["-" + "9" * 20 + "." + "9" * 18, "1e-18", "0e99", "1.5" + "0" * 50]
+    others = ["1e20", "1e-9999999", "1." + "0" * 50 + "1", "NaN", "sNaN", "-Infinity"]
+    write_jsonl(tmp_path / "a.jsonl", [{"v": cell} for cell in others + fitting])
+    source = mr.jsonl(tmp_path, types={"v": Decimal}, skip_bad=len(others))
+    assert rows_in(list(source.arrow())) == [{"v": Decimal(cell)} for cell in fitting]
+
+
 def test_json_decimals_keep_every_digit(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"v": 0.12345678901234567891, "w": 0.5}\n')
     rows = list(mr.jsonl(tmp_path, types={"v": Decimal}))

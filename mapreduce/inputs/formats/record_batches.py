@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import accumulate, compress
 from typing import Any
 lazy from datetime import UTC, date, datetime, timedelta
+lazy from decimal import Context, Decimal, Inexact
 
 lazy import pyarrow
 
@@ -15,7 +16,7 @@ from mapreduce.errors import shorten
 from mapreduce.inputs.formats.cell_types import DECIMAL_DIGITS, DECIMAL_PLACES, arrow_type
 from mapreduce.inputs.reading import Batch, Reading
 
-_MISFITS = (ValueError, OverflowError)
+_MISFITS = (ValueError, ArithmeticError)
 
 
 def from_rows(
@@ -60,11 +61,11 @@ def _buffers(values: Sequence[Any], kind: type) -> list[Any]:
     if kind is int or kind is float:
         return [array("q" if kind is int else "d", [0 if v is None else v for v in values])]
     if kind is date:
-        epoch = date(1970, 1, 1)
-        return [array("i", [(value - epoch).days if value else 0 for value in values])]
+        epoch = date(1970, 1, 1).toordinal()
+        return [array("i", [value.toordinal() - epoch if value else 0 for value in values])]
     if kind is datetime:
-        return [array("q", [_microseconds(value) if value else 0 for value in values])]
-    return [b"".join([_scaled(value).to_bytes(16, "little", signed=True) for value in values])]
+        return [array("q", _microseconds(values))]
+    return [b"".join([n.to_bytes(16, "little", signed=True) for n in _scaled(values)])]
 
 
 def _bits(truths: Sequence[Any]) -> Any:
@@ -72,20 +73,16 @@ def _bits(truths: Sequence[Any]) -> Any:
     return pyarrow.py_buffer(int(digits or "0", 2).to_bytes(len(truths) // 8 + 1, "little"))
 
 
-def _microseconds(time: datetime) -> int:
-    return (time - datetime(1970, 1, 1, tzinfo=time.tzinfo and UTC)) // timedelta(microseconds=1)
+def _microseconds(times: Sequence[datetime | None]) -> list[int]:
+    naive, aware = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+    unit = timedelta(microseconds=1)
+    return [(time - (aware if time.tzinfo else naive)) // unit if time else 0 for time in times]
 
 
-def _scaled(decimal: Any) -> int:
-    if not decimal:
-        return 0
-    if not -DECIMAL_PLACES <= decimal.adjusted() < DECIMAL_DIGITS - DECIMAL_PLACES:
-        raise OverflowError
-    numerator, denominator = decimal.as_integer_ratio()
-    scaled, lost = divmod(numerator * 10**DECIMAL_PLACES, denominator)
-    if lost:
-        raise OverflowError
-    return int(scaled)
+def _scaled(decimals: Sequence[Decimal | None]) -> list[int]:
+    exact = Context(DECIMAL_DIGITS, Emax=DECIMAL_DIGITS - 1, traps=[Inexact])
+    scale, whole, places = exact.scaleb, exact.to_integral_exact, Decimal(DECIMAL_PLACES)
+    return [int(whole(scale(decimal, places))) if decimal else 0 for decimal in decimals]
 
 
 def _misfit(row: tuple[Any, ...], types: dict[str, type]) -> str | None:
