@@ -1,19 +1,23 @@
 """Takes instances of simple classes apart into fields, which is far cheaper than pickling each."""
 
 import copyreg
+import sys
 from collections.abc import Callable
 from datetime import timezone
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter, methodcaller
-from pickle import PicklingError
 from typing import Any, NamedTuple
 lazy import dataclasses
+lazy import inspect
+lazy from pickle import PicklingError
+lazy from zoneinfo import ZoneInfo
 
 from mapreduce.errors import Error
 
 type Fields = tuple[Any, ...]
 
 _MOST_CLASSES = 256  # since each record may bring a new one
+_MOST_ZONES = 1024
 _HOOKS = {"__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs_ex__"}
 _HOOKS |= {"__getattr__", "__getattribute__"}
 _NUMPY_SCALARS = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -21,12 +25,18 @@ _NUMPY_SCALARS |= {"bool", "float32", "float64"}
 
 
 class Layout(NamedTuple):
-    split: Callable[[Any], Fields | None]  # None for an instance that must be pickled after all
+    """With `names`, the codec sets those attributes itself, and `join` is just the class.
+
+    With no `split`, it also takes them from the `__dict__`.
+    """
+
+    split: Callable[[Any], Fields | None] | None  # gives None if it must be pickled after all
     join: Callable[[Fields], Any]
+    names: tuple[str, ...] | None = None
 
 
-class Dumper(dict[type, tuple[bytes, Callable[[Any], Fields | None]] | None]):
-    """Pickles values. Indexed by a class, it gives that class pickled and its `split`, or None."""
+class Dumper(dict[type, tuple[bytes, Any, Any] | None]):
+    """Pickles values. Indexed by a class, it gives None, or that pickled, `split` and `names`."""
 
     def __init__(self, dumps: Callable[[Any], bytes]) -> None:
         self.dumps = dumps
@@ -36,14 +46,14 @@ class Dumper(dict[type, tuple[bytes, Callable[[Any], Fields | None]] | None]):
             self.clear()
         layout = _layout_of(kind)
         try:
-            self[kind] = (self.dumps(kind), layout.split) if layout else None
+            self[kind] = (self.dumps(kind), layout.split, layout.names) if layout else None
         except Error:  # pickling the value will say why
             self[kind] = None
         return self[kind]
 
 
-class Loader(dict[bytes, Callable[[Fields], Any]]):
-    """Unpickles values. Indexed by a pickled class, it gives the `join` of that class."""
+class Loader(dict[bytes, tuple[Any, ...]]):
+    """Unpickles values. Indexed by a pickled class, it gives its `join` and `names`."""
 
     def __init__(self, loads: Callable[[bytes], Any]) -> None:
         self.loads = loads
@@ -51,7 +61,7 @@ class Loader(dict[bytes, Callable[[Fields], Any]]):
     def __missing__(self, pickled: bytes) -> object:
         if len(self) >= _MOST_CLASSES:
             self.clear()
-        self[pickled] = _plain_layout(self.loads(pickled)).join
+        self[pickled] = _plain_layout(self.loads(pickled))[1:]
         return self[pickled]
 
 
@@ -68,8 +78,8 @@ def _plain_layout(kind: Any) -> Layout:
         return layout
     if issubclass(kind, tuple):
         return Layout(tuple, partial(tuple.__new__, kind))
-    names = tuple(field.name for field in dataclasses.fields(kind))
-    return _dict_layout(kind, names) if kind.__dictoffset__ else _slots_layout(kind, names)
+    names = tuple(sys.intern(field.name) for field in dataclasses.fields(kind))
+    return Layout(None if kind.__dictoffset__ else _slots_getter(names), kind, names)
 
 
 def _library_layout(kind: Any) -> Layout | None:
@@ -77,27 +87,26 @@ def _library_layout(kind: Any) -> Layout | None:
         return Layout(tuple, kind)
     if kind is timezone:
         return Layout(methodcaller("__getinitargs__"), lambda fields: kind(*fields))
-    match kind.__module__, kind.__qualname__:  # by name, so as to import none of them
-        case "zoneinfo", "ZoneInfo":
-            return Layout(_zone_key, lambda fields: kind(*fields))
-        case "uuid", "UUID":
-            return Layout(_uuid_number, lambda fields: kind(int=fields[0]))
+    match kind.__module__, kind.__qualname__:  # by name, so as to import nothing
         case "numpy", name if name in _NUMPY_SCALARS:
             plain = bool if name == "bool" else float if "float" in name else int
             return Layout(lambda number: (plain(number),), lambda fields: kind(fields[0]))
     return None
 
 
-def _zone_key(zone: Any) -> Fields | None:
+@lru_cache(_MOST_ZONES)
+def zone_key(zone: Any) -> bytes | None:
+    """Return the name that gives this `ZoneInfo` back, if one does."""
     try:
         key, is_cached = zone.__reduce__()[1]
     except PicklingError:  # it was read from a file
         return None
-    return (key,) if is_cached else None
+    return key.encode() if is_cached and type(key) is str else None
 
 
-def _uuid_number(uuid: Any) -> Fields | None:
-    return (uuid.int,) if uuid.is_safe._value_ is None else None
+@lru_cache(_MOST_ZONES)
+def zone_of(key: bytes) -> ZoneInfo:
+    return ZoneInfo(key.decode())
 
 
 def _defined_by(kind: type) -> set[str]:
@@ -124,23 +133,14 @@ def _is_plain_dataclass(kind: Any) -> bool:
         return False
     slots = set(copyreg._slotnames(kind))  # type: ignore[attr-defined]
     names = {field.name for field in dataclasses.fields(kind)}
-    return not slots if kind.__dictoffset__ else len(slots) > 1 and slots == names
+    if not kind.__dictoffset__:
+        return len(slots) > 1 and slots == names
+    # Pickle fills the `__dict__`, and so passes by a descriptor.
+    members = (vars(base).get(name) for base in kind.__mro__ for name in names)
+    return not slots and not any(map(inspect.isdatadescriptor, members))
 
 
-def _dict_layout(kind: type, names: tuple[str, ...]) -> Layout:
-    def split(item: Any) -> Fields | None:
-        state = item.__dict__
-        return tuple(state.values()) if tuple(state) == names else None
-
-    def join(fields: Fields) -> Any:
-        item: Any = object.__new__(kind)
-        item.__dict__.update(zip(names, fields))  # noqa: B905 (a keyword doubles the cost)
-        return item
-
-    return Layout(split, join)
-
-
-def _slots_layout(kind: type, names: tuple[str, ...]) -> Layout:
+def _slots_getter(names: tuple[str, ...]) -> Callable[[Any], Fields | None]:
     get = attrgetter(*names)
 
     def split(item: Any) -> Any:
@@ -149,10 +149,4 @@ def _slots_layout(kind: type, names: tuple[str, ...]) -> Layout:
         except AttributeError:  # a slot is empty
             return None
 
-    def join(fields: Fields) -> Any:
-        item: Any = object.__new__(kind)
-        for at, name in enumerate(names):
-            object.__setattr__(item, name, fields[at])
-        return item
-
-    return Layout(split, join)
+    return split

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import IntEnum, StrEnum
-from uuid import UUID
+from uuid import UUID, SafeUUID
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -332,6 +332,24 @@ def test_instances_keep_what_is_not_in_their_fields(workers):
     assert (extra.note, hooked, unset.first) == ("kept", Hooked(0), 1)
     assert not hasattr(unset, "second")
     assert sharing.first is sharing.second
+
+
+def test_a_uuid_keeps_its_safety_and_a_descriptor_is_passed_by():
+    class Doubling:
+        def __get__(self, item, kind):
+            return 0 if item is None else item.__dict__["size"]
+
+        def __set__(self, item, size):
+            item.__dict__["size"] = 2 * size
+
+    @dataclass
+    class Doubled:
+        size: int = Doubling()
+
+    some = [UUID(int=2**128 - 1), UUID(int=1, is_safe=SafeUUID.safe), Doubled(3)]
+    [(_, found)] = run([(0, value) for value in some], (False, 0))
+    assert found == some
+    assert [one.is_safe for one in found[:2]] == [SafeUUID.unknown, SafeUUID.safe]
 
 
 def test_deep_and_cyclic_values():

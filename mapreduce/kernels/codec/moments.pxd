@@ -10,6 +10,8 @@ cdef enum:
     DECIMAL
     BIG_INTEGER
     FIELDS
+    ZONE
+    UUID
 
 cdef u8 moment_tag(object value) noexcept
 cdef Size moment_size(u8 tag) noexcept

@@ -15,6 +15,7 @@ import cython
 from cython import address, cast, cfunc, declare, inline
 from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
+from cython.cimports.cpython.object import PyObject_GenericSetAttr
 from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
 from cython.cimports.libc.math import isfinite
@@ -40,6 +41,8 @@ from cython.cimports.mapreduce.kernels.codec.moments import (
     DECIMAL,
     FIELDS,
     TIME,
+    UUID,
+    ZONE,
     moment_size,
     moment_tag,
     read_moment,
@@ -65,14 +68,19 @@ from cython.cimports.mapreduce.kernels.codec.values import (
 from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
 
 from mapreduce.callbacks.aggregates import PartialSum
-from mapreduce.callbacks.layouts import Dumper, Loader
+from mapreduce.callbacks.layouts import Dumper, Loader, zone_key, zone_of
 from mapreduce.errors import TooLarge
 
 DEEPEST = declare(
     cython.const[cython.int], 24
 )  # anything deeper may be a cycle, which pickle takes
 _UTC = declare(object, UTC)
+_TYPE_HASH = declare(object, type.__hash__)
 _decimal = declare(object, None)  # the class, once a value has needed it
+_uuid = declare(object, None)  # likewise
+_unknown_safety = declare(object, None)  # which all but a few UUIDs have
+_zone_info = declare(object, None)
+_new_object = declare(object, object.__new__)
 
 
 def write_integer(at: Ptr, number: i64) -> Size:
@@ -203,25 +211,102 @@ def _new_decimal(text: object) -> object:
 
 
 @cfunc
+def _load_uuid() -> Done:
+    global _uuid, _unknown_safety
+    library = import_module("uuid")
+    _uuid, _unknown_safety = library.UUID, library.SafeUUID.unknown
+
+
+@cfunc
+def _is_plain_uuid(value: Any) -> Flag:
+    if _uuid is None and "uuid" in sys.modules:
+        _load_uuid()
+    return type(value) is _uuid and value.is_safe is _unknown_safety
+
+
+@cfunc
+def _new_uuid(data: object) -> object:
+    """Set the fields as unpickling does, since the constructor's checks are slow."""
+    if _uuid is None:
+        _load_uuid()
+    uuid = _new_object(_uuid)
+    PyObject_GenericSetAttr(uuid, "int", int.from_bytes(data))  # type: ignore[arg-type]
+    PyObject_GenericSetAttr(uuid, "is_safe", _unknown_safety)
+    return uuid
+
+
+@cfunc
+def _write_zone(codec: Codec, out: Buffer, zone: object, depth: cython.int) -> Flag:
+    global _zone_info
+    if zone is None or zone is _UTC:
+        out.append_byte(NONE if zone is None else TRUE)
+        return True
+    if _zone_info is None and "zoneinfo" in sys.modules:
+        _zone_info = import_module("zoneinfo").ZoneInfo
+    if type(zone) is not _zone_info:
+        return codec._write(out, zone, depth)
+    if (key := zone_key(zone)) is not None:
+        _write_bytes(out, ZONE, key)
+    return key is not None
+
+
+@cfunc
 def _write_object(codec: Codec, out: Buffer, value: Any, depth: cython.int) -> Flag:
     """Write a value of a type that is not built in, or say that it has no direct encoding."""
     tag: u8 = moment_tag(value)
     if tag:
         zone = write_moment(out, tag, value)
-        return tag < TIME or codec._write(out, True if zone is _UTC else zone, depth)
+        return tag < TIME or _write_zone(codec, out, zone, depth)
     if _is_decimal(value):
         _write_ascii(out, DECIMAL, str(value))
         return True
+    if _is_plain_uuid(value):
+        _write_bytes(out, UUID, value.int.to_bytes(16))
+        return True
+    return depth < DEEPEST and _write_instance(codec, out, value)
+
+
+@cfunc
+def _write_instance(codec: Codec, out: Buffer, value: Any) -> Flag:
+    """Fields that hold more fields are left to pickle, which keeps what they share."""
     kind: Any = type(value)
     hashing: Any = type(kind).__hash__  # a metaclass may redefine it
-    if depth == DEEPEST or hashing is not type.__hash__:
+    if hashing is not _TYPE_HASH or (layout := codec.dumps[kind]) is None:
         return False
-    layout = codec.dumps[kind]
-    if layout is None or (fields := layout[1](value)) is None:
+    pickled, split, names = layout
+    _write_bytes(out, FIELDS, pickled)
+    if split is None:
+        return _write_attributes(codec, out, value.__dict__, names)
+    return (fields := split(value)) is not None and codec._write_items(out, TUPLE, fields, DEEPEST)
+
+
+@cfunc
+def _write_attributes(codec: Codec, out: Buffer, state: Any, names: tuple[str, ...]) -> Flag:
+    """Write an instance's `__dict__` as a tuple, if it has just these names, in this order."""
+    index: Size = 0
+    if type(state) is not dict or len(state) != len(names):
         return False
-    _write_bytes(out, FIELDS, layout[0])
-    # Fields that hold more fields are left to pickle, which keeps what they share.
-    return codec._write_items(out, TUPLE, fields, DEEPEST)
+    write_header(out, TUPLE, len(names))
+    for name, field in cast(dict, state).items():
+        if (name is not names[index] and name != names[index]) or not codec._write(
+            out, field, DEEPEST
+        ):
+            return False
+        index += 1
+    return True
+
+
+@cfunc
+def _read_instance(codec: Codec, pickled: bytes) -> object:
+    index: Size
+    join, names = codec.loads[pickled]
+    fields: tuple[Any, ...] = cast(tuple, codec._read())
+    if names is None:
+        return join(fields)
+    item = _new_object(join)
+    for index in range(len(fields)):
+        PyObject_GenericSetAttr(item, cast(tuple, names)[index], fields[index])
+    return item
 
 
 @cfunc
@@ -337,8 +422,11 @@ class Codec:
         if tag == BIG_INTEGER:
             return int.from_bytes(at[:size], signed=True)
         if tag == FIELDS:
-            join: Any = self.loads[at[:size]]
-            return join(self._read())
+            return _read_instance(self, at[:size])
+        if tag == ZONE:
+            return zone_of(at[:size])
+        if tag == UUID:
+            return _new_uuid(at[:size])
         return at[:size] if tag == BYTES else self.loads.loads(at[:size])
 
     def _read_container(self, tag: u8, size: Size) -> object:
