@@ -1,5 +1,6 @@
 """Gathers records into columns, in buffers that Arrow can use as they are."""
 
+from collections.abc import Callable
 from typing import Any
 
 import cython
@@ -216,13 +217,21 @@ class Columns(TableFormat):
     is_renaming: Flag
     size: Size
     batch_size: Size
+    add_batch: object
 
     def __init__(
-        self, codec: Codec, names: Any, records: str, column_type: Any, batch_size: int
+        self,
+        codec: Codec,
+        names: Any,
+        records: str,
+        column_type: Any,
+        batch_size: int,
+        add_batch: Callable[[Any], bool] | None = None,
     ) -> None:
         """`names` are for plain tuples, and for named ones too if they are a header."""
         TableFormat.__init__(self, codec, names, records)
         self.root, self.batch_size = Column(column_type), batch_size
+        self.add_batch = add_batch
         self.is_renaming = not column_type.declared or names != tuple(column_type.children)
 
     @cfunc
@@ -246,6 +255,9 @@ class Columns(TableFormat):
                 f"columns need names, and {shorten(record)} has none; give header=, or yield dicts"
             )
         return self.size >= self.batch_size or self.root.length >= _MOST_ROWS
+
+    def write_batch(self, batch: Any) -> bool:
+        return self.add_batch is not None and self.add_batch(batch)  # type: ignore[operator]
 
     def take(self) -> tuple[Any, ...]:
         self.size = 0

@@ -19,6 +19,7 @@ from cython.cimports.mapreduce.kernels.formats.printing import (
 from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
 from cython.cimports.mapreduce.kernels.records import RecordPtr
 
+from mapreduce.callbacks.tables import Rows
 from mapreduce.kernels.text.lines import is_utf8
 
 
@@ -36,8 +37,13 @@ class RecordFormat:
         key = original_key(record.key, record.value, self.codec)
         self.write(out, (key, self.codec.read(record.value)))
 
+    def write_batch(self, batch: Any) -> bool:
+        """Take an Arrow batch whole, or say that its rows must be written one by one."""
+        return False
+
     def read(self, chunk: memoryview) -> list[Any]:
-        return cast(object, self.codec).read_all(chunk)
+        records = cast(object, self.codec).read_all(chunk)
+        return list(records[0]) if records and type(records[0]) is Rows else records
 
 
 @final

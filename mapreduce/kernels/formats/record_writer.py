@@ -1,11 +1,17 @@
 """Formats a task's output, and gathers it into chunks of whole records."""
 
 from collections.abc import Callable
+from typing import Any
 
+from cython import cast, cfunc, declare
 from cython.cimports.mapreduce.kernels.c_types import Done, Size
 from cython.cimports.mapreduce.kernels.formats.record_formats import RecordFormat
 from cython.cimports.mapreduce.kernels.memory import Buffer
 from cython.cimports.mapreduce.kernels.records import RecordPtr, Sink
+
+from mapreduce.callbacks.tables import Rows, slices_of, unshared
+
+_ROWS = declare(object, Rows)
 
 
 class RecordWriter(Sink):
@@ -28,7 +34,9 @@ class RecordWriter(Sink):
         self.chunk, self.second = Buffer(), second
 
     def write(self, record: object) -> Done:
-        """Write a Python object."""
+        """Write a Python object, or `Rows`."""
+        if type(record) is _ROWS:
+            return _write_rows(self, record)
         self.record_format.write(self.chunk, record)
         self._count(1)
         if self.second is not None:
@@ -55,3 +63,22 @@ class RecordWriter(Sink):
         if self.records:
             self.write_chunk(self.chunk.view(), self.records)
             self.chunk.size = self.records = 0
+
+
+@cfunc
+def _write_rows(writer: RecordWriter, rows: Any) -> Done:
+    if not cast(object, writer.record_format).write_batch(rows.batch):
+        for row in rows:
+            writer.write(row)
+    elif writer.second is not None:
+        _keep_batch(writer.second, rows.batch)
+
+
+@cfunc
+def _keep_batch(keeper: RecordWriter, batch: Any) -> Done:
+    """Keep a batch for a `Result`, in chunks of its own, which `RecordFormat.read` expands."""
+    keeper.flush()
+    for some in slices_of(unshared(batch), keeper.chunk_size):
+        keeper.record_format.write(keeper.chunk, Rows(some))
+        keeper.records = len(some)
+        keeper.flush()

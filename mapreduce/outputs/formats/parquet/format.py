@@ -8,19 +8,20 @@ from typing import Any
 from lz4 import block
 
 from mapreduce.callbacks.column_types import ColumnType
+from mapreduce.callbacks.tables import FEWEST_ROWS, slices_of
 from mapreduce.errors import Error, RecordError, missing_extra
 from mapreduce.kernels.codec.values import Codec
 from mapreduce.kernels.formats.columns import Columns
 from mapreduce.kernels.formats.record_writer import RecordWriter
 from mapreduce.outputs.formats.base import Encoded, Encoder, OutputFormat, RecordFormats
 from mapreduce.outputs.formats.parquet.arrays import batch_of
+from mapreduce.outputs.formats.parquet.batches import admit_batch, buffers_of
 from mapreduce.outputs.formats.parquet.schemas import names_of, record_type, schema_of
 from mapreduce.outputs.formats.parquet.sections import MAGIC, Section, file_end, write_section
 from mapreduce.outputs.spec import OutputSpec
 from mapreduce.resources.budget import Budget
 from mapreduce.resources.sizes import MIB
 from mapreduce.shuffle.pieces import Piece, PieceWriter, chunks_of
-from mapreduce.storage.store import Bytes
 
 _LARGEST_ROW_GROUP = 32 * MIB
 
@@ -41,13 +42,21 @@ class ParquetFormat(OutputFormat):
     ) -> Encoder:
         root = self._declared or record_type(self._names, None)
         size = min(budget.window // 2, pieces.piece_size)
-        columns = Columns(codec, self._names, self.formats.records, root, size)
 
-        def add(_: Bytes, records: int) -> None:
-            batch = marshal.dumps(columns.take())
+        def add(taken: tuple[Any, ...], records: int) -> None:
+            batch = marshal.dumps(taken)
             pieces.add(block.compress(batch, mode="fast", acceleration=8), records, len(batch))
 
-        writer = RecordWriter(columns, 1, add, second)
+        def add_batch(batch: Any) -> bool:
+            if len(batch) < FEWEST_ROWS or (array := admit_batch(batch, root)) is None:
+                return False
+            writer.flush()
+            for some in slices_of(array, size):
+                add(buffers_of(some, root), len(some))
+            return True
+
+        columns = Columns(codec, self._names, self.formats.records, root, size, add_batch)
+        writer = RecordWriter(columns, 1, lambda _, records: add(columns.take(), records), second)
 
         def finish() -> Encoded:
             writer.flush()

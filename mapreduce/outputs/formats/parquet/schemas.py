@@ -97,7 +97,10 @@ def _declared(path: tuple[str, ...], arrow: Any, is_nullable: bool) -> ColumnTyp
         if arrow.index_type.bit_width < 32:  # no task sees all the values that it must number
             raise UsageError(f"schema: give the dictionary {shorten('.'.join(path))} int32 indices")
         arrow = arrow.value_type
-    column = ColumnType(path, _kind_of(path, arrow))
+    if (kind := kind_of(arrow)) is None:
+        name = shorten(".".join(path))
+        raise UsageError(f"schema: cannot write {name} as {arrow}; use another type")
+    column = ColumnType(path, kind)
     column.declared, column.is_nullable, column.is_closed = str(arrow), is_nullable, True
     _set_limits(column, arrow)
     for index in range(arrow.num_fields):
@@ -112,7 +115,7 @@ def _declared(path: tuple[str, ...], arrow: Any, is_nullable: bool) -> ColumnTyp
     return column
 
 
-def _kind_of(path: tuple[str, ...], arrow: Any) -> str:
+def kind_of(arrow: Any) -> str | None:
     if arrow == pyarrow.uuid():
         return "uuid"
     if types.is_timestamp(arrow) and arrow.tz:
@@ -121,7 +124,7 @@ def _kind_of(path: tuple[str, ...], arrow: Any) -> str:
         is_of_kind = any(getattr(types, f"is_{family}")(arrow) for family in families)
         if is_of_kind and (kind != "dict" or arrow.num_fields) and getattr(arrow, "scale", 0) >= 0:
             return kind
-    raise UsageError(f"schema: cannot write {shorten('.'.join(path))} as {arrow}; use another type")
+    return None
 
 
 def _set_limits(column: ColumnType, arrow: Any) -> None:
