@@ -4,15 +4,14 @@ import os
 import pickle
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from copy import deepcopy
 from itertools import batched, chain, islice
 from operator import length_hint
 from types import GeneratorType
 from typing import Any, Literal, TypedDict, Unpack, overload
+lazy from copy import deepcopy
 
 from mapreduce.arguments import check_integer, check_path
 from mapreduce.errors import UsageError, shorten
-from mapreduce.inputs import preview
 from mapreduce.inputs.file_plan import FilePlan
 from mapreduce.inputs.files.listing import Listing
 from mapreduce.inputs.formats.partitions import reader_for
@@ -24,6 +23,7 @@ from mapreduce.inputs.reading import Reading
 from mapreduce.kernels.codec.values import Codec
 from mapreduce.resources import budget
 from mapreduce.storage.store import shown
+lazy from mapreduce.inputs import preview
 lazy from mapreduce.inputs.formats.columnar import ColumnarReader
 
 Path = str | os.PathLike[str]

@@ -1,16 +1,16 @@
 """The text of records, for the jobs that take bare text from any source."""
 
 from collections.abc import Callable, Iterator
-from numbers import Number
+lazy from numbers import Number
 
 from mapreduce.callbacks.user_errors import raise_at_record
 from mapreduce.errors import RecordError, shorten
-from mapreduce.inputs.formats.fields import DEEPEST, TooDeep
-from mapreduce.inputs.formats.swelling import admitted
 from mapreduce.inputs.reading import Batch, Reading
 from mapreduce.inputs.segments import Segment, Stored
-from mapreduce.kernels.formats.swelling import size_as_str
 from mapreduce.storage.store import Bytes
+lazy from mapreduce.inputs.formats.fields import DEEPEST, TooDeep
+lazy from mapreduce.inputs.formats.swelling import admitted
+lazy from mapreduce.kernels.formats.swelling import size_as_str
 
 
 def texts_of(

@@ -10,14 +10,14 @@ from mapreduce.engine.execute import Outcome, execute
 from mapreduce.engine.job import Job
 from mapreduce.engine.settings import Options, PathName, Settings, resolve
 from mapreduce.errors import Error
-from mapreduce.inputs import preview
 from mapreduce.inputs.plans import Plan, StoredPlan
 from mapreduce.inputs.sources import Source
-from mapreduce.jobs.map_only import MapOnly
 from mapreduce.shuffle.pieces import chunks_of
 from mapreduce.workers.shipping.codec import codec_for
 from mapreduce.workers.shipping.tokens import TokenTable
 lazy from mapreduce.engine.stats import Stats
+lazy from mapreduce.inputs import preview
+lazy from mapreduce.jobs.map_only import MapOnly
 lazy from mapreduce.outputs.formats.parquet.stream import ArrowStream
 
 _SHOWN = 10

@@ -6,11 +6,11 @@ from itertools import batched as in_groups
 from typing import NamedTuple
 
 from mapreduce.outputs.parts import Part
-from mapreduce.outputs.syncing import AT_ONCE, sync_all
 from mapreduce.shuffle.pieces import batched, files_of
 from mapreduce.storage import LOCAL
 from mapreduce.storage.local import LocalWriter
 from mapreduce.storage.store import Bytes, Writer, is_url
+lazy from mapreduce.outputs.syncing import AT_ONCE, sync_all
 lazy from mapreduce.storage.uploads import RemoteWriter
 
 

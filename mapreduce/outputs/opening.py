@@ -5,11 +5,11 @@ import stat
 from contextlib import suppress
 
 from mapreduce.errors import UsageError
-from mapreduce.outputs.folder import FolderTarget
 from mapreduce.outputs.spec import OutputSpec
 from mapreduce.outputs.targets import FileTarget, Target, ThroughTarget
 from mapreduce.storage.local import attempting
 from mapreduce.storage.store import is_url
+lazy from mapreduce.outputs.folder import FolderTarget
 lazy from mapreduce.outputs.remote import open_remote
 
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")

@@ -5,8 +5,8 @@ import stat
 from collections.abc import Iterator
 lazy import glob
 
-from mapreduce.storage.names import in_order
 from mapreduce.storage.store import InputFile, is_hidden
+lazy from mapreduce.storage.names import in_order
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 

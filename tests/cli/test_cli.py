@@ -156,6 +156,7 @@ def test_a_small_count_loads_nothing_heavy():
     loaded = set(re.findall(r"\| +(\w+)", done.stderr.decode()))
     heavy = {"numpy", "tqdm", "regex", "cloudpickle", "msgspec", "matplotlib", "jinja2", "fsspec"}
     assert "click" in loaded and not loaded & heavy
+    assert not re.findall(r"mapreduce\.(jobs\.result|kernels\.calls\.emit)", done.stderr.decode())
 
 
 def test_a_terminal_gets_the_first_rows_with_bars_then_a_summary(folder):

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mapreduce.inputs.files.windows import Window
-from mapreduce.inputs.formats.fields import NoSuchField, field_of
 from mapreduce.inputs.formats.reader import Reader
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.storage.store import InputFile
 lazy from mapreduce.inputs.formats.cell_types import BadCell, convert_record
+lazy from mapreduce.inputs.formats.fields import NoSuchField, field_of
 
 
 def reader_for(file: InputFile, reader: Reader, takes_text: bool) -> Reader:

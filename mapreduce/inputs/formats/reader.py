@@ -3,12 +3,18 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from copy import copy
 from typing import Any, ClassVar, Self
+lazy from copy import copy
 
 from mapreduce.arguments import check_choice, check_integer, check_names
 from mapreduce.errors import Error, UsageError, shorten
-from mapreduce.inputs.files.streams import (
+from mapreduce.inputs.files.windows import Cutter, Window
+from mapreduce.inputs.reading import Batch, Reading, Text
+from mapreduce.kernels.text.lines import count_lines, split_lines
+from mapreduce.storage import store_of
+from mapreduce.storage.compression import HEAD_BYTES, hinted_compression, is_packed, sniff
+from mapreduce.storage.store import Bytes, InputFile
+lazy from mapreduce.inputs.files.streams import (
     Lookahead,
     stored_chunks,
     transcoded,
@@ -16,16 +22,10 @@ from mapreduce.inputs.files.streams import (
     unless_archive,
     unpacked,
 )
-from mapreduce.inputs.files.windows import Cutter, Window
-from mapreduce.inputs.formats.swelling import admitted
-from mapreduce.inputs.reading import Batch, Reading, Text
-from mapreduce.kernels.formats.swelling import size_as_str
-from mapreduce.kernels.text.lines import count_lines, split_lines
-from mapreduce.storage import store_of
-from mapreduce.storage.compression import HEAD_BYTES, hinted_compression, is_packed, sniff
-from mapreduce.storage.store import Bytes, InputFile
 lazy from mapreduce.inputs.formats.cell_types import check_types
 lazy from mapreduce.inputs.formats.record_batches import from_rows
+lazy from mapreduce.inputs.formats.swelling import admitted
+lazy from mapreduce.kernels.formats.swelling import size_as_str
 lazy from mapreduce.storage.members import is_sequential
 
 

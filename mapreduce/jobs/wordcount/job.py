@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, Literal, Unpack
 
 from mapreduce.arguments import check_flags, check_integer
-from mapreduce.callbacks.user_errors import raise_at
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit
@@ -22,13 +21,14 @@ from mapreduce.inputs.segments import Segment
 from mapreduce.inputs.sources import Errors, Paths, Source
 from mapreduce.inputs.texts import errors_of, texts_of, words_of
 from mapreduce.jobs.counting import Counting
-from mapreduce.jobs.result import Result, run_job
 from mapreduce.jobs.wordcount.normalize import Normalizer
 from mapreduce.kernels.formats.record_formats import WordJsonl, WordTsv
 from mapreduce.kernels.records import Sink
 from mapreduce.kernels.text.words import WordCounter
 from mapreduce.outputs.formats.base import RecordFormats
 from mapreduce.shuffle.runs import Run
+lazy from mapreduce.callbacks.user_errors import raise_at
+lazy from mapreduce.jobs.result import Result, run_job
 lazy from mapreduce.jobs.wordcount.matching import Matcher
 lazy from mapreduce.kernels.text.ngrams import NgramCounter
 

@@ -1,10 +1,10 @@
 """Word count's rules: how text is lowered, normalised and split, and which words are dropped."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import filterfalse
+lazy import unicodedata
 
 from mapreduce.errors import BadWord
 lazy from mapreduce.jobs.wordcount.patterns import analyse
