@@ -141,20 +141,24 @@ class FilePlan(Plan):
         windows = reader.windows(file, 0, file.size or 0, reading)
         is_rereadable = reader.is_plain(file) and not is_url(file.path) and not starts_packed(file)
         for first in windows:
-            spooled = self._spool_windows(first, windows)
+            spooled = self._spool_windows(first, windows, is_rereadable)
             kept: list[Piece] | Extent
             if is_rereadable:
-                kept = Extent(file, first.offset, [len(window.data) for window in spooled])
+                places = [(one.offset, len(one.data), one.lines_before) for one in spooled]
+                kept = Extent(places)
             else:
                 kept = self._copy(spooled)
             lines = first.lines_before or 0
             yield Spool(file, reader, kept, sum(read), first.offset, lines, first.header, number)
             read.clear()
 
-    def _spool_windows(self, first: Window, rest: Iterator[Window]) -> Iterator[Window]:
+    def _spool_windows(
+        self, first: Window, rest: Iterator[Window], is_rereadable: bool
+    ) -> Iterator[Window]:
         """Yield the windows of one spool. Spools start small, so a short stream is shared too."""
         planning = self._planning
-        goal = min(first.offset // planning.budget.workers, planning.largest_spool)
+        most = planning.budget.piece if is_rereadable else planning.largest_spool
+        goal = min(first.offset // planning.budget.workers, most)
         for window in chain([first], rest):
             yield window
             is_full = window.offset + len(window.data) - first.offset >= max(goal, self._uncut)
@@ -172,7 +176,8 @@ class FilePlan(Plan):
         self, segment: FileSegment | Spool, cost: int
     ) -> tuple[Segment, Segment | None, int]:
         if isinstance(segment, Spool):
-            return segment, None, cost
+            kept = segment.kept
+            return segment, None, kept.size if isinstance(kept, Extent) else cost
         file, reader, start, end, _ = segment
         if end - start > cost and reader.can_split(file) and _is_seekable(file):
             return segment._replace(end=start + cost), segment._replace(start=start + cost), cost

@@ -57,16 +57,17 @@ class LastUnpacked(Unpacked):
 class Extent(NamedTuple):
     """Neighbouring windows of a plain file, which need no copy in scratch."""
 
-    file: InputFile
-    start: int
-    sizes: list[int]
+    places: list[tuple[int, int, int | None]]  # the offset, size and lines before each
 
-    def chunks(self) -> Iterator[memoryview]:
-        store, at = store_of(self.file.path), self.start
-        for size in self.sizes:
-            yield store.read_input(self.file, at, size)
-            at += size
-        store.confirm(self.file)
+    @property
+    def size(self) -> int:
+        return sum(size for _, size, _ in self.places)
+
+    def windows(self, file: InputFile, header: object) -> Iterator[Window]:
+        store = store_of(file.path)
+        for offset, size, lines in self.places:
+            yield Window(store.read_input(file, offset, size), file, offset, lines, header)
+        store.confirm(file)
 
 
 class Spool(NamedTuple):
@@ -85,12 +86,17 @@ class Spool(NamedTuple):
         return f"{self.file.name}, from line {self.lines_before + 1}"
 
     def windows(self, reading: Reading) -> Iterator[Window]:
+        kept, file = self.kept, self.file
+        windows = self._copies(kept) if isinstance(kept, list) else kept.windows(file, self.header)
+        for window in windows:
+            yield window
+            reading.advance(len(window.data))
+
+    def _copies(self, pieces: list[Piece]) -> Iterator[Window]:
         offset, lines = self.offset, self.lines_before
-        kept = self.kept
-        for data in kept.chunks() if isinstance(kept, Extent) else chunks_of(kept):
+        for data in chunks_of(pieces):
             yield Window(data, self.file, offset, lines, self.header)
             offset, lines = offset + len(data), lines + count_lines(data)
-            reading.advance(len(data))
 
     def batches(self, reading: Reading) -> Iterator[Batch]:
         return self.reader.batches_in(self.windows(reading), reading)

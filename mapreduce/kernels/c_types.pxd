@@ -30,6 +30,7 @@ cdef extern from *:
     const u64 TOP_BIT "0x8000000000000000ULL"
     const u64 EACH_BYTE "0x0101010101010101ULL"
     int trailing_zeros "__builtin_ctzll"(u64) noexcept nogil
+    int count_bits "__builtin_popcountll"(u64) noexcept nogil
     int leading_zeros "__builtin_clzll"(u64) noexcept nogil
     u64 swap_bytes "__builtin_bswap64"(u64) noexcept nogil
     bint add_overflows "__builtin_add_overflow"(i64, i64, i64*) noexcept nogil

@@ -24,7 +24,7 @@ cdef class Emitter:
     cdef Done flush(self) except -1
     cdef Done use_floats(self, u32 floats) except -1
     cdef inline Done _put(self, Size start, object original, object value) except -1
-    cdef Done _put_other(self, Size start, object original, object value) except -1
+    cdef Done _put_directly(self, Size start, object original, object value) except -1
     cdef bint _convert(self, object value) except -1
     cdef Done _collect_sorted(self, object key, object value) except -1
     cdef Done _write(self, Size start, object original, object value) except -1

@@ -57,7 +57,7 @@ class Emitter:
 
     def emit(self, key: object, value: object) -> Done:
         start: Size = self.keys.size
-        original = None if write_key(self.keys, key) else without_numpy(key)
+        original = None if write_key(self.keys, key) else key
         if self.sort_key is None:
             return self._put(start, original, value)
         # Sorting hides which of the equal keys came first, so a marker with no suffix tells.
@@ -94,10 +94,16 @@ class Emitter:
     def _put(self, start: Size, original: object, value: object) -> Done:
         """Emit `value` for the key at the end of `keys`, from `start` on."""
         column: Size
-        if self.aggregator is None or original is not None:
-            return self._put_other(start, original, value)
+        if self.aggregator is None:
+            return self._put_directly(start, original, value)
         if value is not self.last and not self._convert(value):
-            return self._put_other(start, original, value)
+            self._empty_table()
+            return self._put_directly(start, original, value)
+        if original is not None:
+            # Only a key's first record needs the form that it was given in, such as True for 1.
+            self.flush()
+            if not self.aggregator.meet(self.keys.data, Span(start, self.keys.size)):
+                return self._put_directly(start, original, value)
         for column in range(self.aggregator.width):
             self.aggregator.inputs[column * BATCH + self.pending] = self.numbers[column]
         self.spans[self.pending] = Span(start, self.keys.size)
@@ -106,9 +112,7 @@ class Emitter:
             self.flush()
             self.keys.size = 0
 
-    def _put_other(self, start: Size, original: object, value: Any) -> Done:
-        if self.aggregator is not None:
-            self._empty_table()
+    def _put_directly(self, start: Size, original: object, value: Any) -> Done:
         self.key, self.keys = self.keys, self.key
         self.keys.size = 0
         self._write(start, original, value if self.lift is None else self.lift(value))
@@ -148,7 +152,7 @@ class Emitter:
         record: Record
         self.value.size = 0
         if original is not None:
-            self.codec.write_original(self.value, original)
+            self.codec.write_original(self.value, without_numpy(original))
         self.codec.write(self.value, value)
         record.key, record.key_size = self.key.data + start, self.key.size - start
         record.value, record.value_size = self.value.data, self.value.size

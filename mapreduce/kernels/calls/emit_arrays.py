@@ -29,6 +29,7 @@ from cython.cimports.mapreduce.kernels.codec.keys import (
     write_integer_key,
     write_key,
     write_utf8_key,
+    write_utf8_keys,
 )
 from cython.cimports.mapreduce.kernels.codec.values import (
     NONE,
@@ -119,6 +120,12 @@ class Column:
         if self.is_wide:
             return cast(cython.pointer[i64], self.offsets)[at]
         return cast(cython.pointer[int32_t], self.offsets)[at]
+
+    @cfunc
+    @inline
+    @exceptval(check=False)
+    def is_plain_text(self) -> Flag:
+        return self.kind == STRING and not (self.validity or self.is_wide) and self.indices is None
 
     @cfunc
     @inline
@@ -321,6 +328,11 @@ def _write_keys(emitter: Emitter, keys: list[Column], first: Size, most: Size) -
     out: Buffer = emitter.keys
     count: Size = 0
     out.size = 0
+    if is_alone and column.is_plain_text():
+        offsets = cast(cython.pointer[u32], column.offsets) + column.start + first
+        if offsets[most] - offsets[0] < KEY_BYTES:
+            write_utf8_keys(out, column.data, column.data_size, offsets, most, emitter.spans)
+            return most
     while count < most and out.size < KEY_BYTES:
         start: Size = out.size
         if is_alone:

@@ -23,5 +23,8 @@ cdef Size key_size(Ptr key, Size size) noexcept
 cdef object read_key(Ptr key)
 cdef object original_key(Ptr key, Ptr value, Codec codec)
 cdef Done write_utf8_key(Buffer out, Ptr text, Size size, Size readable) except -1
+cdef Done write_utf8_keys(
+    Buffer out, Ptr text, Size readable, u32* offsets, Size count, Spans spans
+) except -1
 cdef Done write_integer_key(Buffer out, i64 key) except -1
 cdef bint write_float_key(Buffer out, f64 key) except -1

@@ -26,6 +26,8 @@ from cython.cimports.mapreduce.kernels.c_types import (
     Number,
     Ptr,
     Size,
+    Span,
+    Spans,
     ascii_data,
     f64,
     i64,
@@ -34,6 +36,7 @@ from cython.cimports.mapreduce.kernels.c_types import (
     new_text,
     swap_bytes,
     u8,
+    u32,
     u64,
 )
 from cython.cimports.mapreduce.kernels.codec.keys import (
@@ -70,18 +73,41 @@ def write_key(out: Buffer, key: object) -> Flag:
 
 def write_utf8_key(out: Buffer, text: Ptr, size: Size, readable: Size) -> Done:
     """Append a str, given as UTF-8 that starts `readable` bytes before the end of its buffer."""
-    index: Size
     if out.size + size + 34 + PADDING > out.capacity:
         out.reserve(size + 34)
-    at: Ptr = out.data + out.size + 1
+    _put_utf8(out.data + out.size + 1, text, size, readable)
     out.size += size + 2
+
+
+def write_utf8_keys(
+    out: Buffer, text: Ptr, readable: Size, offsets: cython.pointer[u32], count: Size, spans: Spans
+) -> Done:
+    """Do the same for the strs between `count + 1` offsets, and note where each key lies."""
+    index: Size
+    out.reserve(offsets[count] - offsets[0] + 2 * count + 34)
+    keys: Ptr = out.data
+    at: Size = out.size
+    for index in range(count):
+        start: Size = offsets[index]
+        size: Size = offsets[index + 1] - start
+        _put_utf8(keys + at + 1, text + start, size, readable - start)
+        spans[index] = Span(at, at + size + 2)
+        at += size + 2
+    out.size = at
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _put_utf8(at: Ptr, text: Ptr, size: Size, readable: Size) -> Done:
+    index: Size
     (at - 1)[0] = STRING
     if size <= 32 <= readable:  # a fixed length leaves no branch to mispredict
-        words: u64[4]
-        memcpy(words, text, 32)
-        for index in range(4):
-            words[index] += EACH_BYTE
-        memcpy(at, words, 32)
+        word: u64 = 0
+        for index in range(0, 32, 8):
+            memcpy(address(word), text + index, 8)
+            word += EACH_BYTE
+            memcpy(at + index, address(word), 8)
     else:
         for index in range(size):
             at[index] = text[index] + 1

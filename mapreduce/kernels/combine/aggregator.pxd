@@ -26,9 +26,9 @@ cdef class Aggregator(HashCombiner):
     cdef Items found[BATCH]
     cdef Done retype(self, u32 floats) except -1
     cdef Done add_rows(self, Ptr text, Spans spans, Size count) except -1
-    cpdef Done drain(self) except? -1
+    cdef bint meet(self, Ptr text, Span span) except -1
     cdef Done _locate_loosely(self, Size count) except -1
     cdef void _accumulate(self, Size column, Size count) noexcept
-    cdef Done _pass_on(self, Ptr key, Size size, Items item) except -1
+    cdef Done keep_item(self, Ptr key, Size size, Items item) except? -1
     cdef Done _write_state(self, Size column, Items item) except -1
     cdef Done _write_sum(self, Number* words, bint is_float) except -1

@@ -20,6 +20,7 @@ from cython.cimports.mapreduce.kernels.c_types import (
     Number,
     Ptr,
     Size,
+    Span,
     Spans,
     f64,
     i64,
@@ -64,6 +65,7 @@ class Aggregator(HashCombiner):
         HashCombiner.__init__(self, memory, sink, 1, self.words)
         self.codec, self.width, self.is_tuple = codec, len(operations), is_tuple
         self.value, self.loose = Buffer(), Buffer()
+        self.table.found = self.found
         self.retype(0)
 
     def retype(self, floats: u32) -> Done:
@@ -82,7 +84,7 @@ class Aggregator(HashCombiner):
         index: Size
         has_room: Flag = self.prepare(spans, count)
         if has_room:
-            self.table.locate(text, spans, count, self.found)
+            self.table.add(text, spans, NULL, count)
         else:
             self._locate_loosely(count)
         for index in range(self.width):
@@ -90,7 +92,17 @@ class Aggregator(HashCombiner):
         if not has_room:
             for index in range(count):
                 size: Size = spans[index].end - spans[index].start
-                self._pass_on(text + spans[index].start, size, self.found[index])
+                self.keep_item(text + spans[index].start, size, self.found[index])
+
+    def meet(self, text: Ptr, span: Span) -> Flag:
+        """Enter a key with no row, and say whether it was in the table already."""
+        zero: Number
+        zero.integer = 0
+        if not self.prepare(address(span), 1):
+            return False
+        held: Size = self.table.count
+        self.table.add(text, address(span), address(zero), 1)
+        return self.table.count == held
 
     def _locate_loosely(self, count: Size) -> Done:
         """Give each row an item of its own, outside the table."""
@@ -118,20 +130,11 @@ class Aggregator(HashCombiner):
                 else:
                     _add_integer(operation, held, numbers[row].integer)
 
-    def drain(self) -> Done:
-        key: Ptr = NULL
-        size: Size = 0
-        at: Size = 1
-        if self.table.count:
-            while at < self.table.used:
-                item: Items = self.table.read(address(at), address(key), address(size))
-                self._pass_on(key, size, item)
-            self.table.clear()
-            self.added = 0
-
-    def _pass_on(self, key: Ptr, size: Size, item: Items) -> Done:
+    def keep_item(self, key: Ptr, size: Size, item: Items) -> Done:
         column: Size
         record: Record
+        if not item.number.integer:  # only `meet` has had the key
+            return 0
         if not self.words and not self.is_tuple:
             return self.keep(key, size, item.number)
         self.value.size = 0

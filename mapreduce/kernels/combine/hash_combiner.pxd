@@ -1,7 +1,7 @@
 from mapreduce.kernels.c_types cimport *
 from mapreduce.kernels.memory cimport Arena
 from mapreduce.kernels.records cimport Sink
-from mapreduce.kernels.combine.table cimport Table
+from mapreduce.kernels.combine.table cimport Items, Table
 
 cdef class HashCombiner:
     cdef Table table
@@ -11,6 +11,7 @@ cdef class HashCombiner:
     cdef Done add(self, Ptr text, Spans spans, Number* numbers, Size count) except? -1
     cdef bint prepare(self, Spans spans, Size count) except -1
     cdef Done keep(self, Ptr key, Size size, Number number) except? -1
+    cdef Done keep_item(self, Ptr key, Size size, Items item) except? -1
     cdef Done start_bypass(self, Size keys) except? -1
     cdef Done _spend_or_drain(self) except? -1
     cdef bint _keys_come_again(self) noexcept

@@ -109,9 +109,12 @@ class HashCombiner:
         if self.table.count:
             while at < self.table.used:
                 item: Items = self.table.read(address(at), address(key), address(size))
-                self.keep(key, size, item.number)
+                self.keep_item(key, size, item)
             self.table.clear()
             self.added = 0
+
+    def keep_item(self, key: Ptr, size: Size, item: Items) -> Done:
+        return self.keep(key, size, item.number)
 
     def keep(self, key: Ptr, size: Size, number: Number) -> Done:
         """Pass one key on."""

@@ -40,7 +40,6 @@ cdef class Table:
     cdef Done clear(self) except -1
     cdef Items read(self, Size* at, Ptr* key, Size* size) noexcept
     cdef Done add(self, Ptr text, Spans spans, Number* numbers, Size count) except -1
-    cdef Done locate(self, Ptr text, Spans spans, Size count, Items* found) except -1
     cdef Done _resize(self, Size capacity) except -1
     cdef inline void _aim(self, Probes probe) noexcept
     cdef inline u64 _hash_long(self, Ptr key, Size size) noexcept

@@ -40,6 +40,7 @@ from cython.cimports.mapreduce.kernels.combine.table import (
 from cython.cimports.mapreduce.kernels.memory import Arena
 
 FIRST_SLOTS = declare(cython.const[Size], 1 << 17)
+CACHED_WORDS = declare(cython.const[Size], 1 << 15)  # so few items need no prefetch
 OFFSETS = declare(cython.const[u32], (1 << 27) - 1)
 ITEM_WORDS = declare(cython.const[Size], 3)
 
@@ -149,7 +150,7 @@ class Table:
             probe.low = self._hash_long(text + spans[probe.span].start, size)
             probe.high = LONG_MARK + size
             self._aim(probe)
-        for index in range(middle - first):
+        for index in range(middle - first if self.used > CACHED_WORDS else 0):
             prefetch(address(self._seek(middle - 1 - index).high))
         for index in range(end - middle):
             item: Items = self._seek(middle + index)
@@ -164,11 +165,6 @@ class Table:
             probe = middle + index
             key: Ptr = text + spans[probe.span].start
             self._add(probe, key, probe.high - LONG_MARK, numbers[probe.span] if numbers else one)
-
-    def locate(self, text: Ptr, spans: Spans, count: Size, found: cython.pointer[Items]) -> Done:
-        """Count each span's key, and note its item in `found`."""
-        self.found = found
-        self.add(text, spans, NULL, count)
 
     def _aim(self, probe: Probes) -> cython.void:
         hashed: u64 = _mix(probe.low ^ self.low_seed, probe.high ^ self.high_seed) * GOLDEN

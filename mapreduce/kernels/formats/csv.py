@@ -1,9 +1,10 @@
 """Scans of CSV text that starts with a row: where its rows end, and whether a header recurs."""
 
-from cython import cast, cclass, cfunc, exceptval, final, inline
-from cython.cimports.libc.string import memchr, memcmp
+from cython import cclass, cfunc, exceptval, final, inline
+from cython.cimports.libc.string import memcmp
 from cython.cimports.mapreduce.kernels.c_types import Flag, Ptr, Size, u8
 from cython.cimports.mapreduce.kernels.memory import start_of
+from cython.cimports.mapreduce.kernels.text.lines import find_byte
 
 
 @final
@@ -61,7 +62,7 @@ class Scanner:
     @inline
     @exceptval(check=False)
     def _next_quote(self, text: Ptr, at: Size, size: Size) -> Size:
-        return _find(text, at, size, 34) if self.has_quotes else size
+        return find_byte(text, at, size, 34) if self.has_quotes else size
 
     @cfunc
     @inline
@@ -83,7 +84,7 @@ class Scanner:
     @exceptval(check=False)
     def _past_closing(self, text: Ptr, at: Size, size: Size) -> Size:
         if not self.has_backslashes:
-            return _find(text, at, size, 34) + 1
+            return find_byte(text, at, size, 34) + 1
         while at < size and text[at] != 34:
             at += 1 + (text[at] == 92)
         return at + 1
@@ -160,12 +161,3 @@ def _line_sum(text: Ptr, at: Size, size: Size, most: Size) -> Size:
 def _square(byte: Size) -> Size:
     """Spaces, quotes and the bytes of a BOM count for nothing."""
     return 0 if byte in (32, 34, 0xEF, 0xBB, 0xBF) else byte * byte
-
-
-@cfunc
-@inline
-@exceptval(check=False)
-def _find(text: Ptr, at: Size, size: Size, byte: u8) -> Size:
-    """Return where `byte` next occurs, or `size`."""
-    found: Ptr = cast(Ptr, memchr(text + at, byte, size - at))
-    return found - text if found else size

@@ -3,6 +3,7 @@
 It judges nothing: text that is irregular in any way is declined, and left to the `csv` module.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from cython.cimports.libc.string import memchr, memcpy, memmove, memset
 from cython.cimports.mapreduce.kernels.c_types import (
     EACH_BYTE,
     PADDING,
+    TOP_BIT,
     Done,
     Flag,
     Number,
@@ -22,6 +24,7 @@ from cython.cimports.mapreduce.kernels.c_types import (
     Size,
     Span,
     Spans,
+    count_bits,
     f64,
     i64,
     trailing_zeros,
@@ -29,14 +32,19 @@ from cython.cimports.mapreduce.kernels.c_types import (
     u32,
     u64,
 )
+from cython.cimports.mapreduce.kernels.combine.table import GOLDEN
 from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
 
-from mapreduce.kernels.text.lines import is_utf8
+from mapreduce.kernels.text.lines import count_lines, is_utf8
 
 BLOCK = declare(cython.const[Size], 64)
+BLOCK_SPANS = declare(cython.const[Size], 66 * 8)  # the bytes of the most that a block may need
 GATHER = declare(cython.const[u64], 0x0102040810204080)  # moves bit 0 of 8 bytes to the top byte
 MOST_DIGITS = declare(cython.const[Size], 18)  # that always fit in 63 bits
 TENS = declare(f64[19], [float(10**power) for power in range(19)])  # all are exact
+RECENT_BITS = declare(cython.const[Size], 12)
+recent_cells = declare(u64[12288])  # the first 8 bytes, the last 8 and the size of each
+recent_strings = declare(list, [None] * (1 << RECENT_BITS))
 
 Convert = Callable[[str], Any]
 
@@ -48,6 +56,7 @@ class Cells:
 
     width = declare(Size, visibility="readonly")
     rows = declare(Size, visibility="readonly")
+    line_count = declare(Size, visibility="readonly")
     empty_rows = declare(Size, visibility="readonly")
     text: Buffer  # a copy, which has padding, and in which doubled quotes are undone
     spans: Buffer
@@ -71,7 +80,47 @@ class Cells:
         memset(text + self.text.size, 0, BLOCK)
         self.spans.reserve(2 * size)  # enough for most tables, which saves moving them
         has_quotes: Flag = self.has_quotes and memchr(text, 34, size) != NULL
-        return is_utf8(view) and self._find_cells(has_quotes)
+        self.line_count = count_lines(self.text.view())
+        is_plain: Flag = not has_quotes and self._find_plain_cells()
+        return is_utf8(view) and (is_plain or self._find_cells(has_quotes))
+
+    @cfunc
+    @exceptval(-1)
+    def _find_plain_cells(self) -> Flag:
+        """Do as `_find_cells` where every line is a full row, with no branch for a cell."""
+        row: Size
+        self._cut_at_separators()
+        text: Ptr = self.text.data
+        width: Size = self.width
+        self.rows = self.line_count
+        is_regular: Flag = self.spans.size // 8 == self.rows * width
+        for row in range(self.rows if is_regular else 0):
+            first: Spans = cast(Spans, self.spans.data) + row * width
+            last: Spans = first + width - 1
+            is_regular &= text[last.end] == 10
+            last.end -= last.end > last.start and text[last.end - 1] == 13
+            is_regular &= last.end - first.start >= width  # or it has only separators
+        return is_regular
+
+    @cfunc
+    @exceptval(-1)
+    def _cut_at_separators(self) -> Done:
+        at: Size
+        index: Size
+        most: Size = 0  # of late, in a block; a loop that is always as long is well predicted
+        cast(Spans, self.spans.data).start = 0
+        for at in range(0, self.text.size, BLOCK):
+            if self.spans.capacity - self.spans.size < BLOCK_SPANS:
+                self.spans.reserve(BLOCK_SPANS)
+            span: Spans = cast(Spans, self.spans.data + self.spans.size)
+            ends: u64 = _separators(self.text.data + at, self.delimiter, 10)
+            count: Size = count_bits(ends)
+            most = max(most - (at % (64 * BLOCK) == 0), count)
+            self.spans.size += count * cython.sizeof(Span)
+            for index in range(most):
+                span[index].end = at + trailing_zeros(ends | TOP_BIT)
+                span[index + 1].start = span[index].end + 1
+                ends &= ends - 1
 
     @cfunc
     @exceptval(-1, check=False)
@@ -84,10 +133,11 @@ class Cells:
         start: Size = 0  # of the next cell
         column: Size = 0
         filled: Size = 0  # not 0 once the row has a value
+        self.spans.size = 0
         while at < self.text.size and column < width:
-            self.spans.reserve(BLOCK * cython.sizeof(Span))
+            self.spans.reserve(BLOCK_SPANS)
             span: Spans = cast(Spans, self.spans.data + self.spans.size)
-            ends: u64 = _separators(text + at, delimiter)
+            ends: u64 = _separators(text + at, delimiter, 13)
             while ends:
                 end: Size = at + cast(u32, trailing_zeros(ends))
                 ends &= ends - 1
@@ -163,7 +213,24 @@ class Cells:
 
     def strings(self, column: Size) -> list[str]:
         row: Size
-        return [self._string(self._span(row, column)) for row in range(self.rows)]
+        return [self._shared_string(self._span(row, column)) for row in range(self.rows)]
+
+    @cfunc
+    @inline
+    def _shared_string(self, span: Span) -> object:
+        """Reuse the `str` of a short cell that was met lately, as in a column of categories."""
+        size: Size = span.end - span.start
+        cell: Ptr = self.text.data + span.start
+        if not 0 < size <= 16:
+            return self._string(span)
+        low: u64 = _load(cell) << 8 * max(8 - size, 0)
+        high: u64 = _load(cell + max(size - 8, 0)) << 8 * max(8 - size, 0)
+        slot: Size = ((low * GOLDEN >> 32) + high) * GOLDEN >> 64 - RECENT_BITS
+        known: cython.pointer[u64] = recent_cells + 3 * slot
+        if (known[0] ^ low) | (known[1] ^ high) | (known[2] ^ size):
+            recent_strings[slot] = self._string(span)
+            known[0], known[1], known[2] = low, high, size
+        return recent_strings[slot]
 
     @cfunc
     @inline
@@ -188,17 +255,15 @@ class Cells:
 
     def number_buffers(self, column: Size, is_float: Flag, convert: Convert) -> list[Any]:
         """Return the same as Arrow's bitmap and values. Raise OverflowError past 64 bits."""
-        row: Size
+        row: Size = 0
         values = PyBytes_FromStringAndSize(NULL, 8 * self.rows)
         bitmap = PyBytes_FromStringAndSize(NULL, self.rows // 8 + 1)
         numbers: cython.pointer[Number] = cast(cython.pointer[Number], start_of(values))
         present: Ptr = start_of(bitmap)
         has_nulls: Flag = False
         memset(present, 255, len(bitmap))
-        for row in range(self.rows):
+        while (row := self._parse_from(row, column, is_float, numbers)) < self.rows:
             span: Span = self._span(row, column)
-            if _parse(self.text.data, span, is_float, numbers + row):
-                continue
             value = convert(self._string(span)) if span.end > span.start else None
             if value is None:
                 numbers[row].integer, has_nulls = 0, True
@@ -207,7 +272,22 @@ class Cells:
                 numbers[row].floating = value
             else:
                 numbers[row].integer = value
+            row += 1
         return [bitmap if has_nulls else None, values]
+
+    @cfunc
+    @exceptval(-1)
+    def _parse_from(
+        self, row: Size, column: Size, is_float: Flag, numbers: cython.pointer[Number]
+    ) -> Size:
+        """Parse from `row` on, and return the first that is not plainly spelt."""
+        text: Ptr = self.text.data
+        rows: Size = self.rows
+        width: Size = self.width
+        spans: Spans = cast(Spans, self.spans.data) + column
+        while row < rows and _parse(text, spans[row * width], is_float, numbers + row):
+            row += 1
+        return row
 
     def string_buffers(self, column: Size) -> list[Any]:
         """Return a column as Arrow's bitmap, offsets and text."""
@@ -227,15 +307,18 @@ class Cells:
     def _joined(self, column: Size, gap: Size, offsets: cython.pointer[u32]) -> bytes:
         """Copy a column, with `gap` line feeds after each cell and `PADDING` after all."""
         row: Size
-        size: Size = gap * self.rows
-        for row in range(self.rows):
-            size += self._span(row, column).end - self._span(row, column).start
+        rows: Size = self.rows
+        width: Size = self.width
+        spans: Spans = cast(Spans, self.spans.data) + column
+        size: Size = gap * rows
+        for row in range(rows):
+            size += spans[row * width].end - spans[row * width].start
         joined: bytes = PyBytes_FromStringAndSize(NULL, size + PADDING)
         out: Ptr = start_of(joined)
         text: Ptr = self.text.data
         at: Size = 0
-        for row in range(self.rows):
-            span: Span = self._span(row, column)
+        for row in range(rows):
+            span: Span = spans[row * width]
             length: Size = span.end - span.start
             memcpy(out + at, text + span.start, PADDING)
             if length > PADDING:
@@ -254,7 +337,7 @@ def as_dicts(names: Sequence[str], columns: list[list[Any]]) -> list[dict[str, A
     """Return the rows of columns that are equally long."""
     row: Size
     index: Size
-    keys: tuple[str, ...] = tuple(names)
+    keys: tuple[str, ...] = tuple(map(sys.intern, names))  # so a lookup compares no text
     blank: dict[str, Any] = dict.fromkeys(keys)  # a copy neither hashes nor grows
     records: list[dict[str, Any]] = []
     for row in range(len(columns[0])):
@@ -277,13 +360,13 @@ def _load(at: Ptr) -> u64:
 @cfunc
 @inline
 @exceptval(check=False)
-def _separators(block: Ptr, delimiter: u8) -> u64:
-    """Return a bit for each of 64 bytes, set at a delimiter or a line end."""
+def _separators(block: Ptr, delimiter: u8, other: u8) -> u64:
+    """Return a bit for each of 64 bytes, set at a delimiter, a line feed or `other`."""
     flags: u8[64]
     index: Size
     mask: u64 = 0
     for index in range(64):
-        flags[index] = (block[index] == delimiter) | (block[index] == 10) | (block[index] == 13)
+        flags[index] = (block[index] == delimiter) | (block[index] == 10) | (block[index] == other)
     for index in range(8):
         mask |= _load(flags + 8 * index) * GATHER >> 56 << 8 * index
     return mask

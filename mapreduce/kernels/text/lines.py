@@ -3,20 +3,13 @@
 from typing import Any
 
 import cython
-from cython import address, cast, cfunc, exceptval, inline
+from cython import address, cast, cfunc, declare, exceptval, inline
 from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
 from cython.cimports.libc.string import memchr, memcpy
-from cython.cimports.mapreduce.kernels.c_types import (
-    EACH_BYTE,
-    Flag,
-    Ptr,
-    Size,
-    trailing_zeros,
-    u8,
-    u32,
-    u64,
-)
+from cython.cimports.mapreduce.kernels.c_types import Flag, Ptr, Size, u8, u32
 from cython.cimports.mapreduce.kernels.memory import start_of
+
+STRIDE = declare(cython.const[Size], 128)  # bytes that one look may pass as ASCII
 
 
 def read_character(at: Ptr, left: Size, character: cython.pointer[u32]) -> Size:
@@ -41,22 +34,49 @@ def read_character(at: Ptr, left: Size, character: cython.pointer[u32]) -> Size:
 
 def is_utf8(view: memoryview | bytes) -> Flag:
     """Check text without making a `str`, which one emoji makes four times the size."""
-    character: u32 = 0
-    eight: u64 = 0
-    at: Ptr = start_of(view)
-    end: Ptr = at + cast(Size, len(view))
-    while at < end:
-        if end - at >= 8:
-            memcpy(address(eight), at, 8)
-            if not eight & 128 * EACH_BYTE:
-                at += 8
-                continue
-            at += trailing_zeros(eight & 128 * EACH_BYTE) >> 3
-        width: Size = read_character(at, end - at, address(character))
-        if not width:
-            return False
-        at += width
+    at: Size
+    text: Ptr = start_of(view)
+    size: Size = len(view)
+    # Each byte is judged by the three before it, so both ends are checked in a copy among zeros.
+    ends: u8[13] = [0] * 13
+    kept: Size = min(size, 3)
+    memcpy(ends + 3, text, kept)
+    memcpy(ends + 12 - kept, text + size - kept, kept)
+    if _is_malformed(ends + 3, kept) or _is_malformed(ends + 12, 1):
+        return False
+    for at in range(3, size, STRIDE):
+        count: Size = min(size - at, STRIDE)
+        if not _is_ascii(text + at - 3, count) or not _is_ascii(text + at + count - 3, 3):
+            if _is_malformed(text + at, count):
+                return False
     return True
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _is_ascii(text: Ptr, size: Size) -> Flag:
+    index: Size
+    seen: u8 = 0
+    for index in range(size):
+        seen |= text[index]
+    return seen < 0x80
+
+
+@cfunc
+@exceptval(check=False)
+def _is_malformed(text: Ptr, size: Size) -> Flag:
+    """Say whether any byte cannot follow the three before it. The loop is vectorised."""
+    index: Size
+    found: u8 = 0
+    for index in range(size):
+        byte: u8 = text[index]
+        last: u8 = text[index - 1]
+        must_continue: u8 = (last >= 0xC0) | (text[index - 2] >= 0xE0) | (text[index - 3] >= 0xF0)
+        found |= must_continue ^ (byte & 0xC0 == 0x80) | (byte & 0xFE == 0xC0) | (byte > 0xF4)
+        found |= (last == 0xE0) & (byte < 0xA0) | (last == 0xF0) & (byte < 0x90)  # overlong
+        found |= (last == 0xED) & (byte > 0x9F) | (last == 0xF4) & (byte > 0x8F)  # no character
+    return found
 
 
 def find_word_cut(view: memoryview, least: Size) -> Size:
@@ -84,8 +104,8 @@ def find_line_cut(view: memoryview, least: Size) -> Size:
     text: Ptr = start_of(view)
     size: Size = len(view)
     at: Size = min(max(least - 1, 0), size)
-    feed: Size = _find(text, at, size, 10)
-    carriage_return: Size = _find(text, at, feed, 13)
+    feed: Size = find_byte(text, at, size, 10)
+    carriage_return: Size = find_byte(text, at, feed, 13)
     if carriage_return < feed and _is_lone_return(text, carriage_return, size):
         return carriage_return + 1
     return feed + 1 if feed < size else -1
@@ -127,9 +147,9 @@ def split_lines(view: memoryview, errors: str | None, keep_ends: Flag) -> list[A
     carriage_return: Size = -1
     while at < size:
         if feed < at:
-            feed = _find(text, at, size, 10)
+            feed = find_byte(text, at, size, 10)
         if carriage_return < at:
-            carriage_return = _find(text, at, size, 13)
+            carriage_return = find_byte(text, at, size, 13)
         end: Size = min(feed, carriage_return)
         after: Size = min(end + 1 + (feed == end + 1), size)
         line = cast(cython.p_char, text + at)
@@ -141,10 +161,7 @@ def split_lines(view: memoryview, errors: str | None, keep_ends: Flag) -> list[A
     return lines
 
 
-@cfunc
-@inline
-@exceptval(check=False)
-def _find(text: Ptr, at: Size, size: Size, byte: u8) -> Size:
+def find_byte(text: Ptr, at: Size, size: Size, byte: u8) -> Size:
     """Return where `byte` next occurs, or `size`."""
     found: Ptr = cast(Ptr, memchr(text + at, byte, size - at))
     return found - text if found else size

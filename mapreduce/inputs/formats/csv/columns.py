@@ -1,5 +1,6 @@
 """The typed columns of a window: from the kernel if its rows are regular, or else from `Rows`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, cast
@@ -11,11 +12,11 @@ from mapreduce.inputs.formats.csv.headers import Header
 from mapreduce.inputs.formats.csv.rows import Rows, may_repeat_header
 from mapreduce.inputs.reading import Batch, Reading
 from mapreduce.kernels.formats.csv_columns import Cells
-from mapreduce.kernels.text.lines import count_lines
 from mapreduce.resources.sizes import MIB
 lazy from mapreduce.inputs.formats.cell_types import BadCell, arrow_type, convert
 
 _LARGEST_WINDOW = 2 * MIB  # the kernel keeps a copy, and 8 bytes for each cell
+_MAY_BE_NUMBER = re.compile(r"(?i)[\W\d_e]*(nan|inf|infinity)?\W*")
 
 type Types = dict[str, type] | None
 type Column = tuple[str, type, int]  # its name, type and index
@@ -44,8 +45,7 @@ class Columns:
     def batch(self, records: list[Any], reading: Reading) -> Batch:
         window, cells = self._window, self._cells
         self._count_empty_rows(reading)
-        lines = count_lines(window.data) + (bytes(window.data[-1:]) not in b"\r\n")
-        positions = None if lines == cells.rows else cells.positions(window.data)
+        positions = None if cells.line_count == cells.rows else cells.positions(window.data)
         return Batch(records, window.place, window, positions)
 
     def _count_empty_rows(self, reading: Reading) -> None:
@@ -56,7 +56,10 @@ class Columns:
         if kind in (int, float):
             return self._cells.numbers(index, kind is float, partial(convert, name, kind))
         strings = self._cells.strings(index)
-        return strings if kind is str else [convert(name, kind, cell) for cell in strings]
+        if kind is str:
+            return strings
+        converted = {cell: convert(name, kind, cell) for cell in set(strings)}  # dates repeat
+        return [converted[cell] for cell in strings]
 
     def _array(self, name: str, kind: type, index: int) -> Any:
         if kind is str:
@@ -78,11 +81,18 @@ def regular_columns(window: Window, types: Types) -> Columns | None:
         or dialect.quoting in ("backslash", "escapes")
         or (header.indexes is None and header.named < header.width)
         or len(window.data) > _LARGEST_WINDOW
-        or may_repeat_header(window, header)
+        or (not _rejects_header(header, types) and may_repeat_header(window, header))
     ):
         return None
     cells = Cells(header.width, dialect.delimiter, dialect.has_quotes, not dialect.doubts_quotes)
     return Columns(window, cells, _columns(header, types)) if cells.split(window.data) else None
+
+
+def _rejects_header(header: Header, types: Types) -> bool:
+    """Say whether a repeated header would fail as a number, which spares a search for it."""
+    if not types or {int, float}.isdisjoint(types.values()):
+        return False
+    return not any(map(_MAY_BE_NUMBER.fullmatch, [*header.sorted_names, *header.names]))
 
 
 def row_values(rows: Rows, header: Header, types: Types) -> list[list[Any]]:
