@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 lazy import pyarrow
 
 from mapreduce.callbacks.key_types import is_array
+from mapreduce.callbacks.tables import is_table
 from mapreduce.errors import RecordError, shorten
+lazy from mapreduce.callbacks.arrow_types import in_microseconds
 
 _TEXT_WIDTHS = {"string": 4, "large_string": 8}
 _NUMBERS = {"int64": "integer", "double": "float", "date32[day]": "date"}
@@ -35,12 +37,25 @@ def gather(given: Any, lengths: set[int]) -> Any:
     if type(given) is tuple:
         return tuple(gather(item, lengths) for item in given)
     if not is_array(given):
+        if _has_rows(given):
+            raise RecordError(
+                f"beside an array of keys, every key would get all of this {type(given).__name__}; "
+                "yield an array of one dimension, a tuple of such or a scalar, or zip the keys "
+                "with their values and yield those pairs"
+            )
         return given
     if not _is_numpy(given) and not isinstance(given, pyarrow.Array):
         chunked = given if isinstance(given, pyarrow.ChunkedArray) else pyarrow.chunked_array(given)
         given = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
     lengths.add(len(given))
     return given
+
+
+def _has_rows(given: object) -> bool:
+    """Say whether something that is no array looks meant as a value for each row."""
+    if isinstance(given, dict):
+        return any(map(is_array, given.values()))
+    return isinstance(given, list) or is_table(given) or getattr(given, "ndim", 0) > 0
 
 
 def common_length(lengths: set[int]) -> int:
@@ -91,7 +106,7 @@ def items_of(given: Any, length: int) -> Any:
     if not is_array(given):
         return repeat(given, length)
     if not _is_numpy(given):
-        return given.to_pylist()
+        return in_microseconds(given).to_pylist()
     return given if given.dtype.kind in "Mm" else given.tolist()  # which makes ints of some times
 
 

@@ -2,11 +2,12 @@
 
 import csv
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from random import Random
 
 import pytest
-from support import tiny_buffers
+from support import run_python, tiny_buffers
 
 import mapreduce as mr
 
@@ -89,3 +90,24 @@ def test_batches_have_the_first_files_order_of_columns():
     Path("b.csv").write_text("n,t\n2,b\n")
     batches = mr.csv(["a.csv", "b.csv"]).arrow()
     assert [batch.schema.names for batch in batches] == [["t", "n"]] * 2
+
+
+def test_typed_batches_are_made_without_pandas():
+    Path("a.csv").write_text("b,d,day,at\ntrue,1.5,2024-01-02,2024-01-02T03:04Z\n")
+    script = """
+import datetime, decimal, sys, mapreduce as mr
+types = {"b": bool, "d": decimal.Decimal, "day": datetime.date, "at": datetime.datetime}
+rows = mr.csv("a.csv", types=types).arrow()
+((key, _),) = mr.count(rows, lambda batch: tuple(batch.columns), workers=0)
+print(*key, "pandas" in sys.modules)
+"""
+    done = run_python("-c", script)
+    expected = b"True 1.500000000000000000 2024-01-02 2024-01-02 03:04:00 False\n"
+    assert done.stdout == expected, done.stderr
+
+
+@pytest.mark.parametrize("cell", ["1e-19", "1e20", "NaN", "Infinity"])
+def test_a_decimal_that_arrow_cannot_hold_is_placed(cell):
+    Path("a.csv").write_text(f"t,d\na,1\nb,{cell}\n")
+    with pytest.raises(mr.Error, match=r"line 3: .* cannot hold"):
+        rows_of(mr.csv("a.csv", types={"d": Decimal}))

@@ -156,6 +156,12 @@ def test_to_count_an_array_is_several_keys():
     assert list(days) == [((date(2020, 1, 1), n), 1) for n in range(2)]
 
 
+def test_whole_microseconds_in_nanoseconds_are_pythons_own_times():
+    times, moment = pa.array([1000], pa.timestamp("ns")), datetime(1970, 1, 1, microsecond=1)
+    found = mr.run(mr.items([0]), lambda _: [(times, times)], combiner=max, workers=0)
+    assert repr(list(found)) == repr([(moment, moment)])
+
+
 @pytest.mark.parametrize("combiner", [sum, (sum,), mr.mean])
 def test_float_sums_are_compensated_across_tasks_and_spills(combiner):
     numbers = [1e100, *[0.1] * 500, -1e100, 1, 0.5]
@@ -184,6 +190,11 @@ def test_other_values_and_combiners_may_share_a_tuple():
         (("k", pa.array([1, 2])), sum, "only if the key is an array too"),
         (("k", pa.scalar(1)), mr.mean, r"scalar's \.as_py"),
         (("k", (1, 2)), (min, max, len), "3 combiners need a tuple of 3"),
+        ((np.arange(2), [1, 2]), max, "all of this list"),
+        ((np.arange(2), np.eye(2)), sum, "all of this ndarray"),
+        ((np.arange(2), {"n": np.arange(2)}), len, "all of this dict"),
+        ((np.arange(2), pa.table({"n": [1, 2]})), len, "all of this Table"),
+        ((pa.array([1000, 1001], pa.time64("ns")), 1), sum, "has nanoseconds"),
         ((np.zeros((2, 2)), 1), sum, "cannot be a key"),
         ((np.zeros(9, int), (np.arange(9), 1)), (lambda v: sum(v) / len(v), len), "grouped"),
     ],

@@ -4,10 +4,11 @@ from typing import Any
 
 import cython
 from cython import NULL, address, cast, cclass, cfunc, declare, exceptval, final, inline
-from cython.cimports.libc.math import floor, isnan
+from cython.cimports.libc.math import floor
 from cython.cimports.libc.stdint import int32_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.mapreduce.kernels.c_types import (
+    TOP_BIT,
     Done,
     Flag,
     Number,
@@ -17,6 +18,7 @@ from cython.cimports.mapreduce.kernels.c_types import (
     f64,
     i64,
     u32,
+    u64,
 )
 from cython.cimports.mapreduce.kernels.calls.emit import Emitter, read_number
 from cython.cimports.mapreduce.kernels.calls.emit_arrays import DATE, FIXED, FLOAT, INTEGER, STRING
@@ -49,6 +51,7 @@ from mapreduce.callbacks.key_types import is_array
 
 UNIX_EPOCH = declare(cython.const[i64], 719163)  # as `date.toordinal` numbers it
 LAST_DAY = declare(cython.const[i64], 3652059)
+INFINITE = declare(cython.const[u64], 0x7FF0000000000000)  # the bits of a NaN are greater
 KEY_BYTES = declare(cython.const[Size], 1 << 16)  # of a batch
 
 
@@ -185,12 +188,13 @@ class Column:
     def are_numbers(self, length: Size) -> Flag:
         """Say whether these are plain numbers, with no null or NaN."""
         row: Size
-        has_nan: Flag = False
+        excess: u64 = 0
         if self.kind not in (INTEGER, FLOAT) or self.validity or self.indices is not None:
             return False
-        for row in range(self.start, self.start + length if self.kind == FLOAT else 0):
-            has_nan |= isnan(self.float_at(row)) != 0
-        return not has_nan
+        bits = cast(cython.pointer[u64], self.data) + self.start
+        for row in range(length if self.kind == FLOAT else 0):
+            excess |= INFINITE - (bits[row] & ~TOP_BIT)  # vectorised, as `isnan` would not be
+        return not excess & TOP_BIT
 
 
 def emit_arrays(emitter: Emitter, key: Any, value: Any) -> Done:

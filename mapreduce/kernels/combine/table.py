@@ -151,7 +151,9 @@ class Table:
             probe.high = LONG_MARK + size
             self._aim(probe)
         for index in range(middle - first if self.used > CACHED_WORDS else 0):
-            prefetch(address(self._seek(middle - 1 - index).high))
+            short: Items = self._seek(middle - 1 - index)
+            prefetch(cast(Ptr, short) - 8 * self.extra)  # an item may straddle two cache lines
+            prefetch(address(short.number))
         for index in range(end - middle):
             item: Items = self._seek(middle + index)
             prefetch(item)

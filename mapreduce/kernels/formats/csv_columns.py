@@ -105,11 +105,11 @@ class Cells:
     @cfunc
     @exceptval(-1)
     def _cut_at_separators(self) -> Done:
-        at: Size
         index: Size
+        at: Size = 0
         most: Size = 0  # of late, in a block; a loop that is always as long is well predicted
         cast(Spans, self.spans.data).start = 0
-        for at in range(0, self.text.size, BLOCK):
+        while at < self.text.size:
             if self.spans.capacity - self.spans.size < BLOCK_SPANS:
                 self.spans.reserve(BLOCK_SPANS)
             span: Spans = cast(Spans, self.spans.data + self.spans.size)
@@ -121,6 +121,7 @@ class Cells:
                 span[index].end = at + trailing_zeros(ends | TOP_BIT)
                 span[index + 1].start = span[index].end + 1
                 ends &= ends - 1
+            at += BLOCK
 
     @cfunc
     @exceptval(-1, check=False)

@@ -9,7 +9,7 @@ from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.mapreduce.kernels.c_types import Flag, Ptr, Size, u8, u32
 from cython.cimports.mapreduce.kernels.memory import start_of
 
-STRIDE = declare(cython.const[Size], 128)  # bytes that one look may pass as ASCII
+STRIDE = declare(cython.const[Size], 253)  # bytes that one look may pass as ASCII
 
 
 def read_character(at: Ptr, left: Size, character: cython.pointer[u32]) -> Size:
@@ -34,7 +34,7 @@ def read_character(at: Ptr, left: Size, character: cython.pointer[u32]) -> Size:
 
 def is_utf8(view: memoryview | bytes) -> Flag:
     """Check text without making a `str`, which one emoji makes four times the size."""
-    at: Size
+    at: Size = 3
     text: Ptr = start_of(view)
     size: Size = len(view)
     # Each byte is judged by the three before it, so both ends are checked in a copy among zeros.
@@ -44,11 +44,12 @@ def is_utf8(view: memoryview | bytes) -> Flag:
     memcpy(ends + 12 - kept, text + size - kept, kept)
     if _is_malformed(ends + 3, kept) or _is_malformed(ends + 12, 1):
         return False
-    for at in range(3, size, STRIDE):
+    while at < size:
         count: Size = min(size - at, STRIDE)
-        if not _is_ascii(text + at - 3, count) or not _is_ascii(text + at + count - 3, 3):
-            if _is_malformed(text + at, count):
-                return False
+        is_plain: Flag = count == STRIDE and _is_ascii(text + at - 3, STRIDE + 3)
+        if not is_plain and _is_malformed(text + at, count):
+            return False
+        at += count
     return True
 
 

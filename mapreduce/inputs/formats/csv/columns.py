@@ -14,6 +14,7 @@ from mapreduce.inputs.reading import Batch, Reading
 from mapreduce.kernels.formats.csv_columns import Cells
 from mapreduce.resources.sizes import MIB
 lazy from mapreduce.inputs.formats.cell_types import BadCell, arrow_type, convert
+lazy from mapreduce.inputs.formats.record_batches import array_of
 
 _LARGEST_WINDOW = 2 * MIB  # the kernel keeps a copy, and 8 bytes for each cell
 _MAY_BE_NUMBER = re.compile(r"(?i)[\W\d_e]*(nan|inf|infinity)?\W*")
@@ -67,7 +68,7 @@ class Columns:
         elif kind in (int, float):
             parts = self._cells.number_buffers(index, kind is float, partial(convert, name, kind))
         else:
-            return pyarrow.array(self._values(name, kind, index), arrow_type(kind))
+            return array_of(self._values(name, kind, index), kind)
         buffers = [None if part is None else pyarrow.py_buffer(part) for part in parts]
         return pyarrow.Array.from_buffers(arrow_type(kind), self._cells.rows, buffers)
 

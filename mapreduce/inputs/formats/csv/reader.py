@@ -115,7 +115,7 @@ class CsvReader(Reader):
 
     def _regular_arrow(self, window: Window, reading: Reading) -> Batch | None:
         if columns := regular_columns(window, self.types):
-            with suppress(ValueError, OverflowError):  # also a value that Arrow cannot hold
+            with suppress(ValueError, ArithmeticError):  # also a value that Arrow cannot hold
                 return columns.batch(columns.record_batches(), reading)
         return None
 
