@@ -124,6 +124,11 @@ def start_workers(
             fork_server.current()  # it starts while the job is being pickled
     serializer = JobSerializer(runner(shares), tokens, has_user_code)
     pool = Pool(serializer, shares.workers, prints_to_stderr=options.output == "-")
+    # `setup` may configure a library, and so must come before it.
+    has_arrow = any(plan.libraries for plan in job_input.plans)
+    if has_arrow and options.setup is None and job_input.cost > shares.workers * shares.piece:
+        undo.callback(pool.close)
+        pool.preload("pyarrow")
     return Workers(pool, shares.workers, shares, tokens)
 
 

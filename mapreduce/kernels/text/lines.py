@@ -9,7 +9,7 @@ from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.mapreduce.kernels.c_types import Flag, Ptr, Size, u8, u32
 from cython.cimports.mapreduce.kernels.memory import start_of
 
-STRIDE = declare(cython.const[Size], 253)  # bytes that one look may pass as ASCII
+STRIDE = declare(cython.const[Size], 256)  # bytes that one look may pass as ASCII
 
 
 def read_character(at: Ptr, left: Size, character: cython.pointer[u32]) -> Size:

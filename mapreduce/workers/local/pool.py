@@ -16,14 +16,23 @@ class Pool:
         self._idle: list[Worker] = []
         self._busy: dict[Worker, TaskAttempt] = {}
 
-    def submit(self, attempt: TaskAttempt) -> None:
+    def preload(self, library: str) -> None:
+        """Start every worker now, to import a library while the driver plans their tasks."""
+        for _ in range(self.slots):
+            self._start(library)
+
+    def _start(self, library: str | None = None) -> None:
         job = self._serializer.job
-        worker = _pop_alive(self._idle)
-        is_new = worker is None
-        worker = worker or Worker(may_copy_driver=not job.has_user_code)
-        self._busy[worker] = attempt
-        if is_new:
-            worker.send("job", job, self._prints_to_stderr)
+        self._idle.append(worker := Worker(may_copy_driver=not job.has_user_code))
+        worker.send("job", job, self._prints_to_stderr, library)
+
+    def submit(self, attempt: TaskAttempt) -> None:
+        # A worker that died while it was idle must not count against this task.
+        while self._idle and not self._idle[-1].is_idle_and_alive():
+            self._idle.pop().kill()
+        if not self._idle:
+            self._start()
+        self._busy[worker := self._idle.pop()] = attempt
         worker.send("task", attempt.task, self._serializer.late_definitions())
 
     def wait(self, timeout: float) -> list[tuple[TaskAttempt, object]]:
@@ -60,10 +69,3 @@ class Pool:
     def close(self) -> None:
         workers, self._busy, self._idle = {*self._busy, *self._idle}, {}, []
         Worker.kill_all(workers)
-
-
-def _pop_alive(idle: list[Worker]) -> Worker | None:
-    """A worker that died while it was idle must not count against the next task."""
-    while idle and not idle[-1].is_idle_and_alive():
-        idle.pop().kill()
-    return idle.pop() if idle else None

@@ -1,6 +1,7 @@
 """A local worker's whole life: it answers the driver's messages until the driver is gone.
 
-to the worker   job(job, prints to stderr)  task(task, late definitions)  more(input)  exit
+to the worker   job(job, prints to stderr, library)  task(task, late definitions)  more(input)
+                exit
 to the driver   advance(bytes)  ask  done(result)  failed(error)
 """
 
@@ -12,6 +13,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from mapreduce.callbacks.user_errors import users_traceback
@@ -33,8 +35,6 @@ def main(incoming: int, outgoing: int, lifeline: int) -> None:
     _die_with_driver(lifeline)
     LOCAL.may_map = True
     machine.keep_freed_buffers()
-    gc.freeze()  # the imports, which ran faster without the collector
-    gc.enable()
     with suppress(EOFError, BrokenPipeError):
         _Server(channel).serve()
 
@@ -71,12 +71,18 @@ class _Server:
     def _handle(self, kind: str, *arguments: Any) -> None:
         {"job": self._begin, "task": self._run, "exit": self._exit}[kind](*arguments)  # type: ignore[operator]
 
-    def _begin(self, job: SerializedJob, prints_to_stderr: bool) -> None:
+    def _begin(self, job: SerializedJob, prints_to_stderr: bool, library: str | None) -> None:
         if prints_to_stderr:
             os.dup2(2, 1)
         self._job = job
         if job.has_user_code:
             sys.path_importer_cache.clear()  # the fork server may be older than a library
+        if library:
+            with suppress(ImportError):  # the first task will report it
+                import_module(library)
+        gc.freeze()  # the imports, which ran faster without the collector
+        gc.enable()
+        if job.has_user_code:
             self._shutdown = Shutdown(self._forget_job, partial(self._channel.send, "failed"))
 
     def _exit(self) -> None:
