@@ -111,3 +111,17 @@ def test_a_decimal_that_arrow_cannot_hold_is_placed(cell):
     Path("a.csv").write_text(f"t,d\na,1\nb,{cell}\n")
     with pytest.raises(mr.Error, match=r"line 3: .* cannot hold"):
         rows_of(mr.csv("a.csv", types={"d": Decimal}))
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_lone_large_file_makes_few_tasks(tmp_path, ending):
+    """Each task writes out all its keys, so many tasks would multiply the work."""
+    rows = [f"k{number % 7},{number}" for number in range(5000)]
+    path = tmp_path / "rows.csv"
+    path.write_bytes(ending.join(["key,n", *rows[:99], "key,n", ",", *rows[99:]]).encode())
+    with tiny_buffers(window=2048, piece=512, task=1 << 20):
+        source = mr.csv(path, types={"n": int}).arrow()
+        sums = mr.run(source, lambda rows: [(rows["key"], rows["n"])], combiner=sum, workers=2)
+    assert dict(sums) == {f"k{key}": sum(range(key, 5000, 7)) for key in range(7)}
+    assert (sums.stats["repeated_headers"], sums.stats["empty_rows"]) == (1, 1)
+    assert 2 <= sums.stats["map_tasks"] <= 8

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import count_words, run_mr, tiny_buffers
 
 import mapreduce as mr
+from mapreduce.kernels.text.lines import is_utf8
 
 
 @given(
@@ -89,3 +90,15 @@ def test_head_of_a_generator_and_of_a_result():
     first = mr.items(itertools.count()).head(3)
     assert "2" in repr(first)
     assert list(mr.run(first, workers=0).head(2)) == [0, 1]
+
+
+@pytest.mark.parametrize("filler", ["a", "é", "語"])
+def test_utf8_is_checked_wherever_a_character_falls_in_a_stride(filler):
+    bad = [b"\x80", b"\xc1\xbf", b"\xc3", b"\xe0\x9f\xbf", b"\xed\xa0\x80", b"\xe2\x82"]
+    bad += [b"\xf0\x8f\xbf\xbf", b"\xf4\x90\x80\x80", b"\xf5\x80\x80\x80", b"\xf0\x9f\x98"]
+    good = [character.encode() for character in "\x80\u07ff\u0800\ud7ff\U00010000\U0010ffff"]
+    for before in [*range(5), *range(250, 264)]:
+        for after in (0, 1, 300):
+            for middle in bad + good:
+                text = b"a" * before + middle + filler.encode() * after
+                assert is_utf8(text) == (middle in good), (before, middle, after)

@@ -42,12 +42,15 @@ def is_utf8(view: memoryview | bytes) -> Flag:
     kept: Size = min(size, 3)
     memcpy(ends + 3, text, kept)
     memcpy(ends + 12 - kept, text + size - kept, kept)
-    if _is_malformed(ends + 3, kept) or _is_malformed(ends + 12, 1):
+    if _is_malformed(ends + 3, kept, True) or _is_malformed(ends + 12, 1, True):
         return False
     while at < size:
         count: Size = min(size - at, STRIDE)
-        is_plain: Flag = count == STRIDE and _is_ascii(text + at - 3, STRIDE + 3)
-        if not is_plain and _is_malformed(text + at, count):
+        highest: u8 = _highest(text + at - 3, STRIDE + 3) if count == STRIDE else 255
+        # Each call has a constant flag, and so is compiled by itself.
+        if highest >= 0xE0 and _is_malformed(text + at, count, True):
+            return False
+        if 0x80 <= highest < 0xE0 and _is_malformed(text + at, STRIDE, False):
             return False
         at += count
     return True
@@ -56,27 +59,33 @@ def is_utf8(view: memoryview | bytes) -> Flag:
 @cfunc
 @inline
 @exceptval(check=False)
-def _is_ascii(text: Ptr, size: Size) -> Flag:
+def _highest(text: Ptr, size: Size) -> u8:
     index: Size
-    seen: u8 = 0
+    highest: u8 = 0
     for index in range(size):
-        seen |= text[index]
-    return seen < 0x80
+        highest = max(highest, text[index])
+    return highest
 
 
 @cfunc
+@inline
 @exceptval(check=False)
-def _is_malformed(text: Ptr, size: Size) -> Flag:
-    """Say whether any byte cannot follow the three before it. The loop is vectorised."""
+def _is_malformed(text: Ptr, size: Size, has_long: Flag) -> Flag:
+    """Say whether any byte cannot follow the three before it. The loop is vectorised.
+
+    Without `has_long`, no character may have more than two bytes.
+    """
     index: Size
     found: u8 = 0
     for index in range(size):
         byte: u8 = text[index]
         last: u8 = text[index - 1]
-        must_continue: u8 = (last >= 0xC0) | (text[index - 2] >= 0xE0) | (text[index - 3] >= 0xF0)
-        found |= must_continue ^ (byte & 0xC0 == 0x80) | (byte & 0xFE == 0xC0) | (byte > 0xF4)
-        found |= (last == 0xE0) & (byte < 0xA0) | (last == 0xF0) & (byte < 0x90)  # overlong
-        found |= (last == 0xED) & (byte > 0x9F) | (last == 0xF4) & (byte > 0x8F)  # no character
+        must_continue: u8 = last >= 0xC0
+        if has_long:
+            must_continue |= (text[index - 2] >= 0xE0) | (text[index - 3] >= 0xF0)
+            found |= (last == 0xE0) & (byte < 0xA0) | (last == 0xF0) & (byte < 0x90)  # overlong
+            found |= (last == 0xED) & (byte > 0x9F) | (last == 0xF4) & (byte > 0x8F) | (byte > 0xF4)
+        found |= must_continue ^ (byte & 0xC0 == 0x80) | (byte & 0xFE == 0xC0)
     return found
 
 
