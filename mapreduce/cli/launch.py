@@ -1,7 +1,6 @@
 """From a command's options to a finished job."""
 
 import gc
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,9 +10,11 @@ from mapreduce import report
 from mapreduce.cli.options import READING
 from mapreduce.engine.execute import Outcome, execute
 from mapreduce.engine.job import Job
+from mapreduce.engine.progress import is_terminal
 from mapreduce.engine.settings import resolve
+from mapreduce.errors import UsageError
 from mapreduce.inputs.sources import Source, of_format
-from mapreduce.resources.sizes import format_size
+lazy from mapreduce.engine.summary import summary
 
 
 def reading_options(given: dict[str, Any]) -> dict[str, Any]:
@@ -39,21 +40,14 @@ def launch(
     is_quiet, stats, output = given.pop("quiet"), given.pop("stats"), given.pop("output")
     if output is None and not show:
         output = "-"
-    options = resolve(given | {"progress": False if is_quiet else None}, output, stats)
+    if is_quiet and given["progress"]:
+        raise UsageError("--progress and --quiet contradict each other; give one of them")
+    progress = False if is_quiet else given["progress"] or None
+    options = resolve(given | {"progress": progress}, output, stats)
     options = options._replace(keep=bool(show), is_last_act=True)
     outcome = execute(job, [source], options, report.renderer(options))
     gc.freeze()
     if show:
         show(outcome)
-    if not is_quiet and sys.stderr and sys.stderr.isatty():
-        click.echo(_summary(outcome.stats), err=True)
-
-
-def _summary(stats: dict[str, Any]) -> str:
-    size, seconds, records = stats["input_bytes"], stats["seconds"], stats["output_records"]
-    distinct = stats.get("distinct", records)
-    out = f"{records:,}" + (f" of {distinct:,}" if distinct > records else "")
-    return (
-        f"{format_size(size)} in, {out} record{'s' * (distinct != 1)} out, in {seconds:.2f} s "
-        f"({format_size(size / seconds)}/s), using {format_size(stats['peak_memory'])} of memory"
-    )
+    if not is_quiet and is_terminal():
+        click.echo(summary(outcome.stats), err=True)

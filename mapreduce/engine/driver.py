@@ -59,7 +59,7 @@ class Driver:
             for number, (item, more) in enumerate(inputs)
         )
         result = self._gather(attempts, _readers(stage))
-        self._metrics.counters.update(result.counters)
+        self._metrics.end_stage(result.counters)
         return result
 
     def keep_only(self, paths: Collection[str]) -> None:

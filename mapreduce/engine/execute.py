@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 lazy import json
 
 from mapreduce.engine.driver import Driver
+from mapreduce.engine.failed_stats import FailedStats
 from mapreduce.engine.interrupts import guarded
 from mapreduce.engine.job import Job
 from mapreduce.engine.metrics import JobMetrics
-from mapreduce.engine.progress import Progress
+from mapreduce.engine.progress import open_progress
 from mapreduce.engine.settings import Options
 from mapreduce.engine.setup import Input, plan_input, start_plans, start_workers
 from mapreduce.engine.stages.writing import write_draft
@@ -57,20 +58,25 @@ def execute(
         undo.push(_stop_workers_on_failure)
         try:
             metrics = JobMetrics(keeps_entries=render_report is not None)
+            failed_stats = FailedStats(options.stats, metrics, interrupts)
+            undo.push(failed_stats.write_early)
             job_input = plan_input(sources, job.input_needs)
             output = options.writing and format_of(*within_folders(options.writing, job.formats))
             target, stats_file, report_file = targets = _open_targets(job, job_input, options, undo)
+            failed_stats.use(stats_file, undo)
             scratch = _open_scratch(options, targets, undo)
             workers = start_workers(job, job_input, output, target, scratch.path, options, undo)
             undo.callback(workers.executor.close)
+            metrics.budget = workers.budget
             start_plans(job_input, workers, scratch.path)
-            undo.callback((progress := Progress(options.progress)).close)
+            undo.callback((progress := open_progress(options.progress)).close)
 
             driver = Driver(job_input, workers, scratch, metrics, progress)
             records = driver.run_all(job.stages(workers.budget))
             if options.output == "-":  # the records, or a pipe's reader, may share its terminal
-                progress.close()
-            progress.begin("write", None)
+                progress.leave_terminal()
+            if target:
+                progress.begin("write", None)
             written = (
                 write_draft(driver, workers, records, output, target) if output and target else 0
             )
@@ -85,11 +91,12 @@ def execute(
         progress.close()
         pieces = [piece for one in records.outputs for piece in one.kept]
         metrics.announce_skips([plan.skips() for plan in job_input.plans])
-        stats = metrics.stats(workers.budget, sum(one.records for one in records.outputs), written)
+        stats = metrics.stats(sum(one.records for one in records.outputs), written)
         stats |= records.stats
         _describe(stats_file, lambda: json.dumps(stats, indent=2) + "\n")
         if render_report:
             _describe(report_file, lambda: render_report(job, stats, metrics))
+        progress.summarize(stats)
         undo.close()
         driver.keep_only(files_of(pieces))
         if interrupts.received or not options.keep:  # nobody will get a `Result`

@@ -45,6 +45,9 @@ class JobMetrics:
         self.largest_groups: list[tuple[int, int, bytes]] = []
         self.counters: Counter[str] = Counter()
         self.skips: dict[int, Skips] = {}  # by input
+        self.reused: Counter[str] = Counter()  # tasks taken from a checkpoint, by phase
+        self.budget: Budget | None = None  # until the job has one
+        self._stage_counters: Counter[str] = Counter()  # of a stage that has not ended
         self._stage, self._phase = 0, ""
         self._latest: dict[str, int] = {}  # the place of each worker's last entry in this stage
         self._began = time.perf_counter()
@@ -62,6 +65,11 @@ class JobMetrics:
             self._stage, self._phase, self._latest = self._stage + 1, phase, {}
         self._workers, self._memories = workers, []
 
+    def end_stage(self, counters: Counter[str]) -> None:
+        """`counters` are the stage's totals, added up in task order."""
+        self.counters.update(counters)
+        self._stage_counters.clear()
+
     def note_result(self, task: Task, began: float, result: TaskResult) -> None:
         size = task.input.size
         if isinstance(task.input, InputSplit):
@@ -70,6 +78,7 @@ class JobMetrics:
         elif self._phase not in _NOT_REDUCING:
             self._totals.update(reduce_tasks=1)
         self._totals.update(spills=result.spills, shuffle_bytes=result.spilled)
+        self._stage_counters.update(result.counters)
         self.largest_groups = nlargest(_LARGEST_GROUPS, self.largest_groups + result.largest_groups)
         for top, frequencies in result.histograms:
             self.top = sorted(self.top + top, key=lambda pair: (-pair[1], pair[0]))[:TOP_KEYS]
@@ -121,15 +130,21 @@ class JobMetrics:
     def input_bytes(self) -> int:
         return self._totals["input_bytes"]
 
-    def stats(self, budget: Budget, output_records: int, output_bytes: int) -> dict[str, Any]:
+    def stats_so_far(self) -> dict[str, Any]:
+        """Return the stats of a job that has failed: those of the tasks that ended."""
+        self.end_stage(self._stage_counters)
+        return self.stats(output_records=0, output_bytes=0)
+
+    def stats(self, output_records: int, output_bytes: int) -> dict[str, Any]:
         return {
             **{name: self._totals[name] for name in _TOTALLED},
+            "reused_tasks": self.reused.total(),
             "output_records": output_records,
             "output_bytes": output_bytes,
             "skipped_records": sum(skips.count for skips in self.skips.values()),
             **{name: sum(s.passed_over[name] for s in self.skips.values()) for name in PASSED_OVER},
-            "workers": budget.workers,
-            "memory": budget.total,
+            "workers": self.budget.workers if self.budget else 0,
+            "memory": self.budget.total if self.budget else 0,
             "peak_memory": self._peak_memory or self._own(machine.resident_memory()),
             "seconds": round(time.perf_counter() - self._began, 4),
             "counters": dict(sorted(self.counters.items())),

@@ -21,6 +21,7 @@ class Stats(TypedDict):
     empty_rows: int
     map_tasks: int
     reduce_tasks: int
+    reused_tasks: int  # taken from a checkpoint
     retries: int  # tasks that ran again because a worker died
     spills: int
     shuffle_bytes: int

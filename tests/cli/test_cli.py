@@ -223,12 +223,13 @@ def test_ctrl_c_in_a_terminal(crawling):
     assert "Traceback" not in printed
 
 
-def test_progress_names_the_superstep_and_its_active_vertices(capsys):
+def test_progress_names_the_superstep_and_its_active_vertices(capsys, monkeypatch):
     def compute(vertex, messages):
         if vertex.key or vertex.superstep == 2:
             vertex.halt()
 
     graph = mapreduce.items([(key, 0, []) for key in range(1200)])
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     mapreduce.supersteps(graph, compute, workers=0, progress=True)
     shown = capsys.readouterr().err
     assert "superstep 1, 1,200 active:" in shown and "superstep 2, 1 active:" in shown
