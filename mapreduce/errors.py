@@ -3,9 +3,11 @@
 import importlib
 import re
 import reprlib
+from collections.abc import Callable
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 lazy import logging
+lazy import pickle
 
 # With the marks that reorder text, and surrogates, which cannot be printed.
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -47,13 +49,86 @@ class UserCodeError(Error):
     Args:
         message: The record or key at which it failed, and then its traceback.
 
+    Attributes:
+        path: The file of the record at which a mapper failed, or None.
+        line: That record's line, from 1, or its number where there are no lines.
+        record: That whole record, or its `repr` if it cannot be pickled.
+        key: The key at which a reducer, a combiner or `compute` failed, or None.
+
     >>> import mapreduce as mr
     >>> try:
     ...     mr.run(mr.items([1, 0]), lambda number: [1 / number])
     ... except mr.UserCodeError as error:
-    ...     print(str(error).splitlines()[-1])
-    ZeroDivisionError: division by zero
+    ...     print(error.line, error.record)
+    2 0
     """
+
+    path: str | None = None
+    line: int | None = None
+    _record: Any = None
+    _key: Any = None
+
+    @property
+    def record(self) -> Any:
+        """The whole record at which a mapper failed, or None."""
+        self._record = _opened(self._record)
+        return self._record
+
+    @property
+    def key(self) -> Any:
+        """The key at which a reducer, a combiner or `compute` failed, or None."""
+        self._key = _opened(self._key)
+        return self._key
+
+
+class Pickled(NamedTuple):
+    """One of the user's objects, in a form that any process can receive."""
+
+    data: bytes | None
+    text: str  # stands in for an object that cannot be pickled or loaded
+
+
+def pickled(value: object, dumps: Callable[[object], bytes]) -> Pickled:
+    if isinstance(value, Pickled):
+        return value
+    try:
+        return Pickled(dumps(value), shorten(value))
+    except Exception:
+        return Pickled(None, whole_repr(value))
+
+
+def _opened(value: object) -> object:
+    if not isinstance(value, Pickled):
+        return value
+    try:
+        return value.text if value.data is None else pickle.loads(value.data)
+    except Exception:
+        return value.text
+
+
+def user_code_error(
+    message: str,
+    path: str | None = None,
+    line: int | None = None,
+    record: object = None,
+    key: object = None,
+) -> UserCodeError:
+    error = UserCodeError(message)
+    error.path, error.line, error._record, error._key = path, line, record, key
+    return error
+
+
+def pickle_subject(error: UserCodeError, dumps: Callable[[object], bytes]) -> None:
+    """Make the error's record or key fit to leave a worker."""
+    error._record, error._key = pickled(error._record, dumps), pickled(error._key, dumps)
+
+
+def remade(error: Error, *arguments: object) -> Error:
+    """Return an error like this one, with other arguments and no traceback."""
+    if isinstance(error, UserCodeError):
+        message = " ".join(map(str, arguments))
+        return user_code_error(message, error.path, error.line, error._record, error._key)
+    return type(error)(*arguments)
 
 
 class RecordError(Error):
@@ -103,6 +178,13 @@ def shorten(value: object) -> str:
     brief.maxstring = brief.maxother = 120
     brief.maxlevel = 3
     return brief.repr(value)[:300]
+
+
+def whole_repr(value: object) -> str:
+    try:
+        return repr(value)
+    except Exception:
+        return object.__repr__(value)
 
 
 def require(module: str, extra: str) -> ModuleType:

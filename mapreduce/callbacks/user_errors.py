@@ -2,10 +2,10 @@
 
 import os
 import re
-from typing import NoReturn
+from typing import Any, NoReturn
 lazy import traceback
 
-from mapreduce.errors import Error, RecordError, TooLarge, UserCodeError, shorten
+from mapreduce.errors import Error, RecordError, TooLarge, UserCodeError, shorten, user_code_error
 from mapreduce.resources.budget import explain_too_large
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -40,25 +40,39 @@ class Terminated(BaseException):
     """Unwinds a job that a signal has asked to end."""
 
 
-def raise_at_record(error: BaseException, place: str, record: object) -> NoReturn:
-    raise_at(error, f"{place}\nrecord: {shorten(record)}")
-
-
 def raise_at_key(error: BaseException, key: object) -> NoReturn:
-    raise_at(error, f"key {shorten(key)}")
+    raise_at(error, f"key {shorten(key)}", key=key)
 
 
-def raise_at(error: BaseException, place: str) -> NoReturn:
-    """Raise `error` as the engine's own, with its place, unless it already is one or a signal."""
+def raise_at(error: BaseException, place: str, remedy: str = "", **subject: Any) -> NoReturn:
+    """Raise `error` as the engine's own, with its place, unless it already is one or a signal.
+
+    `subject` has the attributes for a `UserCodeError`.
+    """
     if isinstance(error, RecordError):
         cause = explain_too_large(error.size) if isinstance(error, TooLarge) else str(error)
         raise Error(f"{cause}\nat {place}") from None
     if isinstance(error, Error | KeyboardInterrupt | Terminated):
         raise error
-    raise UserCodeError(f"your code failed at {place}\n{_explained(error)}") from error
+    raise failure_at(place, explained(error), remedy, **subject) from error
 
 
-def _explained(error: BaseException) -> str:
+def failure_at(place: str, cause: str, remedy: str, **subject: Any) -> UserCodeError:
+    lines = filter(None, [f"your code failed at {place}", remedy, cause])
+    return user_code_error("\n".join(lines), **subject)
+
+
+def is_skippable(error: BaseException) -> bool:
+    """Say whether `skip_errors` covers what a mapper raised."""
+    return isinstance(error, Exception) and not isinstance(error, Error | MemoryError)
+
+
+def last_line(error: BaseException) -> str:
+    """Return the type and the message of `error`, as a traceback ends."""
+    return "".join(traceback.format_exception_only(error)).strip()
+
+
+def explained(error: BaseException) -> str:
     """Return the user's traceback, with the remedy if it is one of the common mistakes."""
     text = users_traceback(error)
     remedies = (remedy for pattern, remedy in _REMEDIES.items() if re.search(pattern, text))

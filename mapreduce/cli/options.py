@@ -104,6 +104,10 @@ _SETTINGS = [
     click.option("--cluster", metavar="ADDRESS", help="Run on a Dask scheduler's workers."),
     click.option("--seed", type=integer(0), metavar="N", help="For mr.random(). Default: 0."),
     click.option("--progress", is_flag=True, help="Show progress in a log too, as plain lines."),
+    click.option(
+        "--skip-errors", type=integer(0), metavar="N", help="Let N records make a mapper raise."
+    ),
+    click.option("--rejects", type=PATH, metavar="FILE.jsonl", help="Write the skipped records."),
     click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary."),
     click.option("--stats", type=PATH, metavar="FILE.json", help="Write the job's figures."),
     click.option("--report", type=PATH, metavar="FILE.html", help="Write a page about the job."),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import repeat
+from itertools import chain, repeat
 from types import MethodType
 from typing import Any
 
@@ -15,6 +15,7 @@ from mapreduce.engine.stage import Stage, StageResult, Stages
 from mapreduce.engine.tasks.task import InputSplit, Task, TaskResult
 from mapreduce.resources import machine
 from mapreduce.resources.sizes import MIB
+from mapreduce.shuffle.pieces import Piece, files_of
 from mapreduce.storage import locked_dirs
 from mapreduce.storage.scratch import Scratch
 
@@ -34,6 +35,7 @@ class Driver:
     ) -> None:
         self._input, self._workers, self._scratch = job_input, workers, scratch
         self._metrics, self._progress = metrics, progress
+        self.rejects: list[list[Piece]] = []  # of each task that has some, in input order
 
     def run_all[T](self, stages: Stages[T]) -> T:
         result: Any = None
@@ -66,7 +68,8 @@ class Driver:
         """Free all other scratch files. Large ones take long enough to be worth every core."""
         is_slow = self._metrics.input_bytes > _SLOW_TO_FREE
         threads = min(self._workers.budget.workers, machine.cpus()) if is_slow else 1
-        self._scratch.keep_only({*paths, *self._workers.files}, threads)
+        rejects = files_of(chain.from_iterable(self.rejects))
+        self._scratch.keep_only({*paths, *rejects, *self._workers.files}, threads)
 
     def _gather(self, attempts: Iterator[TaskAttempt], readers: Counter[str]) -> StageResult[Any]:
         gathered = StageResult[Any]([], Counter(), set())
@@ -86,6 +89,8 @@ class Driver:
                 gathered.values.append(due.value)
                 gathered.counters.update(due.counters)
                 gathered.files.update(due.files)
+                if due.rejects:
+                    self.rejects.append(due.rejects)
         return gathered
 
     def _task(self, stage: Stage[Any, Any], number: int, item: Any) -> Task:

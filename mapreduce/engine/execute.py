@@ -31,6 +31,7 @@ from mapreduce.storage.local import reserve_standard_streams
 from mapreduce.storage.scratch import Scratch
 from mapreduce.storage.store import MEMBER_PATH, is_url, shown
 from mapreduce.workers.shipping.tokens import definition_of
+lazy from mapreduce.inputs.rejects import file_chunks
 lazy from mapreduce.workers.local import fork_server
 
 type RenderReport = Callable[[Job, dict[str, Any], JobMetrics], str]
@@ -53,6 +54,11 @@ def execute(
     render_report: RenderReport | None = None,
 ) -> Outcome:
     """Run a job. It ends with its whole output in place, or with an error and nothing changed."""
+    if options.skip_errors and not job.has_mapper():
+        raise UsageError(
+            "--skip-errors is for the errors of a Python mapper, and this job has none; "
+            "--skip-bad lets malformed records pass"
+        )
     reserve_standard_streams()
     with guarded(options.is_last_act) as interrupts, ExitStack() as undo:
         undo.push(_stop_workers_on_failure)
@@ -61,8 +67,11 @@ def execute(
             failed_stats = FailedStats(options.stats, metrics, interrupts)
             undo.push(failed_stats.write_early)
             job_input = plan_input(sources, job.input_needs)
+            metrics.skip_bad = [plan.skip_bad for plan in job_input.plans]
+            metrics.skip_errors = options.skip_errors
             output = options.writing and format_of(*within_folders(options.writing, job.formats))
-            target, stats_file, report_file = targets = _open_targets(job, job_input, options, undo)
+            targets = _open_targets(job, job_input, options, undo)
+            target, stats_file, report_file, rejects_file = targets
             failed_stats.use(stats_file, undo)
             scratch = _open_scratch(options, targets, undo)
             workers = start_workers(job, job_input, output, target, scratch.path, options, undo)
@@ -77,6 +86,9 @@ def execute(
                 progress.leave_terminal()
             if target:
                 progress.begin("write", None)
+            if rejects_file:
+                rejects_file.write_chunks(file_chunks(driver.rejects, rejects_file.name))
+                driver.rejects.clear()
             written = (
                 write_draft(driver, workers, records, output, target) if output and target else 0
             )
@@ -89,6 +101,7 @@ def execute(
 
         # The job has succeeded. Whatever goes wrong from here on is only a warning.
         progress.close()
+        _describe(rejects_file)
         pieces = [piece for one in records.outputs for piece in one.kept]
         metrics.announce_skips([plan.skips() for plan in job_input.plans])
         stats = metrics.stats(sum(one.records for one in records.outputs), written)
@@ -122,7 +135,7 @@ def _stop_workers_on_failure(failure: type[BaseException] | None, *_: object) ->
 def _open_targets(
     job: Job, job_input: Input, options: Options, undo: ExitStack
 ) -> list[Target | None]:
-    names = (options.output, options.stats, options.report)
+    names = (options.output, options.stats, options.report, options.rejects)
     _refuse_overwriting(list(filter(None, names)), job_input, job.also_reads)
     if options.writing and options.writing.overwrite:
         read = chain(job.also_reads, (file.path for file in job_input.files()))
@@ -133,7 +146,7 @@ def _open_targets(
 
 def _refuse_overwriting(outputs: list[str], job_input: Input, also_read: Iterable[str]) -> None:
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
-        raise UsageError("the output, the stats and the report need different names")
+        raise UsageError("the output, the stats, the report and the rejects need different names")
     for name in filter(is_url, outputs):
         if any(file.path == name for file in job_input.files()):
             raise UsageError(f"the output {shown(name)} is also an input; name another")
@@ -171,10 +184,12 @@ def _stat(name: str, standard: int) -> os.stat_result | None:
     return None
 
 
-def _describe(file: Target | None, render: Callable[[], str]) -> None:
+def _describe(file: Target | None, render: Callable[[], str] | None = None) -> None:
+    """Commit a file that goes with the output. Without `render`, its draft is written."""
     if file:
         try:
-            file.write_chunks([render().encode()])
+            if render:
+                file.write_chunks([render().encode()])
             file.publish()
         except Exception as error:
             cause = error if isinstance(error, Error) else f"cannot write {file.name}: {error!r}"

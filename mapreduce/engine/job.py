@@ -32,6 +32,10 @@ class Job:
         """Yield each stage in turn. This runs in the driver."""
         raise NotImplementedError
 
+    def has_mapper(self) -> bool:
+        """Say whether a Python function of the user's maps the records."""
+        return False
+
     def has_combiner(self) -> bool:
         return False
 

@@ -45,6 +45,8 @@ class JobMetrics:
         self.largest_groups: list[tuple[int, int, bytes]] = []
         self.counters: Counter[str] = Counter()
         self.skips: dict[int, Skips] = {}  # by input
+        self.skip_bad: list[int] = []  # the limit of each input
+        self.skip_errors = 0  # the limit of the job
         self.reused: Counter[str] = Counter()  # tasks taken from a checkpoint, by phase
         self.budget: Budget | None = None  # until the job has one
         self._stage_counters: Counter[str] = Counter()  # of a stage that has not ended
@@ -74,7 +76,7 @@ class JobMetrics:
         size = task.input.size
         if isinstance(task.input, InputSplit):
             self._totals.update(map_tasks=1, input_bytes=size)
-            self.skips.setdefault(task.input.source, Skips()).merge(result.skips)
+            self._note_skips(task.input.source, result.skips)
         elif self._phase not in _NOT_REDUCING:
             self._totals.update(reduce_tasks=1)
         self._totals.update(spills=result.spills, shuffle_bytes=result.spilled)
@@ -85,6 +87,11 @@ class JobMetrics:
             self.frequencies += frequencies
         memory = self._note_memory(result.memory)
         self._add_entry(task, result.worker, began, size, memory, result.spills)
+
+    def _note_skips(self, source: int, skips: Skips) -> None:
+        self.skips.setdefault(source, Skips()).merge(skips, self.skip_bad[source])
+        self._totals.update(skipped_errors=skips.errors)
+        skips.check_errors(self._totals["skipped_errors"], self.skip_errors)
 
     def note_death(self, task: Task, began: float, death: Death) -> None:
         self._totals.update(retries=1)
@@ -142,6 +149,7 @@ class JobMetrics:
             "output_records": output_records,
             "output_bytes": output_bytes,
             "skipped_records": sum(skips.count for skips in self.skips.values()),
+            "skipped_errors": self._totals["skipped_errors"],
             **{name: sum(s.passed_over[name] for s in self.skips.values()) for name in PASSED_OVER},
             "workers": self.budget.workers if self.budget else 0,
             "memory": self.budget.total if self.budget else 0,

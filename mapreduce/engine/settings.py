@@ -39,6 +39,8 @@ class Settings(TypedDict, total=False):
         report: The path of an HTML report to write.
         setup: A function that each worker calls before its first task.
         seed: Picks the numbers of `mr.random`.
+        skip_errors: How many records may make the mapper raise, and be left out.
+        rejects: A JSONL file for the records that `skip_errors` or `skip_bad` left out.
 
     >>> import mapreduce as mr
     >>> small = mr.Settings(workers=1, memory="256M")
@@ -61,6 +63,8 @@ class Settings(TypedDict, total=False):
     report: PathName | None
     setup: Callable[[], object] | None
     seed: int
+    skip_errors: int
+    rejects: PathName | None
 
 
 class Options(NamedTuple):
@@ -77,6 +81,8 @@ class Options(NamedTuple):
     report: str | None = None
     setup: Callable[[], object] | None = None
     seed: int = 0
+    skip_errors: int = 0
+    rejects: str | None = None
     writing: OutputSpec | None = None
     stats: str | None = None
     is_last_act: bool = False  # the process exits when the job ends
@@ -95,8 +101,8 @@ def resolve(
     given = {name: value for name, value in named.items() if value is not None}
     for name in given.keys() & {"scratch", "output"}:
         given[name] = _path(name, given[name])
-    for name in given.keys() & {"stats", "report"}:
-        given[name] = _plain_file(name, _path(name, given[name]))
+    for name in given.keys() & {"stats", "report", "rejects"}:
+        given[name] = _file(name, _path(name, given[name]))
     if "memory" in given:
         given["memory"] = _memory(given["memory"])
     for name in given.keys() & _MOST.keys():
@@ -115,7 +121,7 @@ def resolve(
     )
 
 
-_MOST = {"workers": 1 << 20, "seed": (1 << 64) - 1}
+_MOST = {"workers": 1 << 20, "seed": (1 << 64) - 1, "skip_errors": (1 << 63) - 1}
 
 
 def _path(name: str, path: object) -> str:
@@ -124,10 +130,10 @@ def _path(name: str, path: object) -> str:
     return check_path(name, path)
 
 
-def _plain_file(name: str, path: str) -> str:
+def _file(name: str, path: str) -> str:
     if path.endswith("/") or os.path.isdir(os.path.expanduser(path)):
         raise UsageError(f"{name} must be a file, and {path} is a folder")
-    if compression_of(path):
+    if compression_of(path) and name != "rejects":
         raise UsageError(f"{name} is written uncompressed; give {path} another extension")
     return path
 

@@ -100,6 +100,9 @@ def start_workers(
         settings = TaskSettings(
             shares, scratch, cuts, kept, output, options.seed, has_report, partitioning
         )
+        settings = settings._replace(
+            skip_errors=options.skip_errors, keeps_rejects=options.rejects is not None
+        )
         return TaskRunner(job, settings, options.setup)
 
     if options.cluster is not None and options.workers != 0:

@@ -16,6 +16,7 @@ class Stats(TypedDict):
     output_records: int
     output_bytes: int
     skipped_records: int  # malformed, and let pass by `skip_bad`
+    skipped_errors: int  # records at which the mapper raised, let pass by `skip_errors`
     skipped_files: int
     repeated_headers: int
     empty_rows: int

@@ -35,6 +35,7 @@ class FilePlan(Plan):
 
     def __init__(self, listing: Listing, reader: Reader, takes_text: bool) -> None:
         self._listing, self._reader, self._takes_text = listing, reader, takes_text
+        self.skip_bad = reader.skip_bad
         size, has_pipes = 0, False
         for file in listing:
             is_tar = listing.has_tars and archive_kind(file.name) is not None

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from mapreduce.errors import RecordError
+from mapreduce.inputs.places import Span, end_of, start_of
 from mapreduce.inputs.reading import Batch
 from mapreduce.resources.budget import Budget
 
@@ -50,10 +51,5 @@ def as_one(record: Any, first: Row, last: Row) -> Batch:
     return _Group([record], partial(_span, first, last), 0)
 
 
-def _span(first: Row, last: Row, _: int) -> str:
-    """Join places such as "a.txt, line 1" and "a.txt, line 9"."""
-    start, end = Batch.place(*first), Batch.place(*last)
-    if start == end:
-        return start
-    unit, _space, number = start.rpartition(" ")
-    return f"{unit}s {number} to {end.rpartition(' ')[2]}"
+def _span(first: Row, last: Row, _: int) -> Span:
+    return Span(start_of(Batch.where(*first)), end_of(Batch.where(*last)))

@@ -49,6 +49,7 @@ class Plan:
     size: int | None = None  # bytes, if that is known beforehand
     cost = 0  # of the whole, as if it were so many bytes of plain text
     libraries = 0
+    skip_bad = 0  # how many malformed records may pass
     has_large_windows = False
     batch_size: int | None = None  # if tasks gather the records into lists
 

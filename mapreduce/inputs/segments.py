@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mapreduce.inputs.files.windows import Window
 from mapreduce.inputs.formats.reader import Reader
+from mapreduce.inputs.places import Position
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.kernels.formats.record_formats import RecordFormat
 from mapreduce.kernels.text.lines import count_lines
@@ -146,5 +147,5 @@ class Stored(NamedTuple):
 Segment = FileSegment | Spool | Stored
 
 
-def _place(records_before: int, index: int) -> str:
-    return f"record {records_before + index + 1}"
+def _place(records_before: int, index: int) -> Position:
+    return Position(None, records_before + index + 1, "record")

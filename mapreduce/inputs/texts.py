@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 lazy from numbers import Number
 
-from mapreduce.callbacks.user_errors import raise_at_record
 from mapreduce.errors import RecordError, shorten
 from mapreduce.inputs.reading import Batch, Reading
 from mapreduce.inputs.segments import Segment, Stored
@@ -53,7 +52,7 @@ def _joined(batch: Batch, render: Callable[[object], str], errors: str) -> bytes
             text = record.decode(errors="surrogateescape") if isinstance(record, bytes) else record
             lines.append(_encoded(text if isinstance(text, str) else render(text), errors))
         except RecordError as error:
-            raise_at_record(error, batch.place(index), record)
+            batch.raise_at(error, index, record)
     return b"\n".join([*lines, b""])
 
 

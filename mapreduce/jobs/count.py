@@ -87,8 +87,11 @@ class KeyCount(Counting):
         check_functions(keys=keys)
         self.keys = keys
 
+    def has_mapper(self) -> bool:
+        return True
+
     def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
         pairs = MapOutput(self, context)
         for batch in context.batches(split):
-            map_keys(batch, self.keys, pairs.emitter)
+            map_keys(batch, self.keys, pairs.emitter, context.skipper)
         return pairs.finish()

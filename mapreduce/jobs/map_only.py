@@ -22,8 +22,11 @@ class MapOnly(Job):
     def stages(self, budget: Budget) -> Stages[JobOutput]:
         return JobOutput((yield from Stage("map", self.map).values()))
 
+    def has_mapper(self) -> bool:
+        return any(mapper is not None for mapper in self.mappers)
+
     def map(self, context: TaskContext, split: InputSplit) -> Output:
-        output = context.output()
+        output, mapper = context.output(), self.mappers[split.source]
         for batch in context.batches(split):
-            map_records(batch, self.mappers[split.source], output.writer, context.draws)
+            map_records(batch, mapper, output.writer, context.draws, context.skipper)
         return output.finish()

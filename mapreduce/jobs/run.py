@@ -202,10 +202,13 @@ class MapReduce(ShuffleJob):
         self.aggregate = None if combiner is None else aggregate_of(combiner)
         self.sort_key = sort_key
 
+    def has_mapper(self) -> bool:
+        return any(mapper is not None for mapper in self.mappers)
+
     def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
         pairs = MapOutput(self, context, self.sort_key)
         for batch in context.batches(split):
-            map_pairs(batch, self.mappers[split.source], pairs.emitter)
+            map_pairs(batch, self.mappers[split.source], pairs.emitter, context.skipper)
         return pairs.finish()
 
     def reduce(self, context: TaskContext, keys: KeyRange) -> Output:

@@ -29,7 +29,9 @@ from mapreduce.shuffle.runs import Run, write_run
 from mapreduce.storage.store import is_url
 from mapreduce.workers.executor import DriverLink
 lazy from mapreduce.engine.tasks.partitioning import MOST_ENCODERS, PartitionWriter
+lazy from mapreduce.engine.tasks.skipping import ErrorSkipper
 lazy from mapreduce.inputs.grouping import in_lists
+lazy from mapreduce.inputs.rejects import RejectWriter
 
 _RECORD_SLACK = 64 * KIB  # a line of the largest size still fits beside a key
 _LEAST_BLOCKS = 32  # in a run, so that even a small one has keys to choose ranges by
@@ -46,6 +48,8 @@ class TaskSettings(NamedTuple):
     seed: int
     has_report: bool
     partitioning: Partitioning | None = None
+    skip_errors: int = 0
+    keeps_rejects: bool = False
 
 
 class TaskContext:
@@ -66,6 +70,11 @@ class TaskContext:
         self.partitioning, self._partition_encoders = settings.partitioning, 0
         self.files: list[BlockFile] = []
         self.spills: list[Run] = []
+        self.skipper = None
+        if settings.skip_errors:
+            self.skipper = ErrorSkipper(settings.skip_errors, self.reading, self.state)
+        if settings.keeps_rejects:
+            self.reading.rejects = RejectWriter(self.new_file)
 
     def segments(self, split: InputSplit) -> Iterator[Segment]:
         """Yield the segments. An open split asks for its next ones while it reads these."""
@@ -74,6 +83,8 @@ class TaskContext:
             next_segments = self._link.ask() if split.is_open else list[Segment]
             for segment in segments:
                 self.state.path = segment.path if isinstance(segment, Stored) else segment.file.name
+                if self.reading.rejects:
+                    self.reading.rejects.segment += 1
                 yield segment
             segments = next_segments()
         self.state.path = None

@@ -11,7 +11,7 @@ from mapreduce.engine.tasks.task import Task, TaskResult
 from mapreduce.errors import RecordError
 from mapreduce.resources import machine
 from mapreduce.workers.executor import DriverLink, worker_name
-from mapreduce.workers.shipping.codec import codec_for
+from mapreduce.workers.shipping.codec import codec_for, dumps_for
 from mapreduce.workers.shipping.tokens import TokenTable
 
 
@@ -33,6 +33,8 @@ class TaskRunner:
                     value = step(context, task.input)
             except RecordError as error:
                 raise_at(error, str(task.input))
+            rejects = context.reading.rejects.finish() if context.reading.rejects else []
+        context.reading.skips.pickle_failure(dumps_for(tokens))
         return TaskResult(
             value,
             [file.path for file in context.files if file.size],
@@ -45,6 +47,7 @@ class TaskRunner:
             sum(run.end - run.start for run in context.spills),
             [group for watched in context.report.largest_groups for group in watched.groups],
             [histogram.result() for histogram in context.report.histograms],
+            rejects,
         )
 
     def _set_up(self) -> None:

@@ -85,3 +85,4 @@ class TaskResult(NamedTuple):
     spilled: int
     largest_groups: list[tuple[int, int, bytes]]  # the bytes, records and key of each
     histograms: list[Histogram]
+    rejects: list[Piece]

@@ -59,10 +59,14 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file.name}, line {self.number()}"
 
+    @property
+    def path(self) -> str:
+        return self.file.name
+
     def number(self) -> int:
         before = self.lines_before
         if before is None:
-            before = _count_lines_before(self.file, self.offset)
+            before = count_lines_between(self.file, 0, self.offset)
         return before + self.line + 1
 
 
@@ -174,11 +178,11 @@ def _peeker(file: InputFile) -> Peek:
     return lambda offset, size: read(file, offset, max(min(size, end - offset), 0))
 
 
-def _count_lines_before(file: InputFile, offset: int) -> int:
+def count_lines_between(file: InputFile, start: int, end: int) -> int:
     peek = _peeker(file)
     lines = 0
-    for at in range(0, offset, MIB):
+    for at in range(start, end, MIB):
         # Overlap by a byte, so that a CRLF is never counted in halves.
-        view = peek(max(at - 1, 0), min(MIB, offset - at) + (at > 0))
+        view = peek(max(at - 1, 0), min(MIB, end - at) + (at > 0))
         lines += count_lines(view) - (at > 0 and view[0] in b"\r\n")
     return lines

@@ -29,7 +29,7 @@ class ColumnarReader(Reader):
         if not arrow.is_installed():
             raise missing_extra("pyarrow", "parquet")
         rows.check_schema()
-        super().__init__()
+        super().__init__(skip_bad=rows.skip_bad)
         self._rows, self.has_fields = rows, rows.has_fields
         self.can_spool, self.has_large_windows = rows.can_spool, rows.has_large_windows
         self._first: InputFile | None = None

@@ -137,8 +137,9 @@ class JsonlReader(Reader):
                 records.append(self._converted(self._selected(record), line))
                 positions.append(position)
             except _REFUSALS as error:
-                reason = _explain(error, _as_str(line), record)
-                reading.skips.add(window.place(position), reason, self.skip_bad)
+                text = _as_str(line)
+                reason = _explain(error, text, record)
+                reading.skip(window.place(position), reason, text, self.skip_bad)
         return Batch(records, window.place, window, positions)
 
 

@@ -78,7 +78,7 @@ class _Partitioned(Reader):
                 records.append(self._converted(self._selected(row)))
                 positions.append(index if batch.positions is None else batch.positions[index])
             except (NoSuchField, BadCell) as error:
-                reading.skips.add(batch.place(index), str(error), self.skip_bad)
+                reading.skip(batch.where(index), str(error), row, self.skip_bad)
         return batch._replace(records=records, positions=positions)
 
     def _selected(self, row: Any) -> Any:

@@ -33,7 +33,7 @@ def from_rows(
         reasons = [_misfit(row, types) for row in zip(*columns, strict=True)]
     for index, reason in enumerate(reasons):
         if reason:
-            reading.skips.add(rows.place(index), reason, skip_bad)
+            reading.skip(rows.where(index), reason, rows.records[index], skip_bad)
     fits = [not reason for reason in reasons]
     batch = of_columns([list(compress(column, fits)) for column in columns], types)
     positions = list(compress(rows.positions or range(len(fits)), fits))

@@ -9,6 +9,7 @@ from mapreduce.arguments import check_integer
 from mapreduce.errors import Error
 from mapreduce.inputs.files.windows import MOST_MEASURED, Cutter, Window
 from mapreduce.inputs.formats.reader import Reader, starts_packed
+from mapreduce.inputs.places import Position
 from mapreduce.inputs.reading import Batch, Reading
 from mapreduce.kernels.text.lines import count_lines, split_lines
 from mapreduce.resources.budget import explain_too_large
@@ -93,7 +94,7 @@ class WholeFileReader(Reader):
 
     def parse(self, window: Window, reading: Reading) -> Batch:
         name, text = window.file.name, unify_line_ends(self.decode(window))
-        return Batch([(name, text)], lambda _: name, 0)
+        return Batch([(name, text)], lambda _: Position(name), 0)
 
     def parse_arrow(self, window: Window, reading: Reading) -> Batch:
         batch = self.parse(window, reading)

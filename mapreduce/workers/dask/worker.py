@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from distributed import get_worker
 
-from mapreduce.errors import Error
+from mapreduce.errors import Error, remade
 from mapreduce.resources import machine
 from mapreduce.workers.dask import preflight
 from mapreduce.workers.executor import Death
@@ -59,7 +59,7 @@ def run(job: str, task: object, late_definitions: list[bytes]) -> bytes:
     try:
         outcome = processes.run(task, late_definitions) if processes else NewWorker(address)
     except Error as error:
-        outcome = type(error)(f"{error}\non the worker {address}")
+        outcome = remade(error, f"{error}\non the worker {address}")
     return pickle.dumps(outcome)
 
 

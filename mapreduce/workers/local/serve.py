@@ -17,7 +17,7 @@ from importlib import import_module
 from typing import Any
 
 from mapreduce.callbacks.user_errors import users_traceback
-from mapreduce.errors import Error
+from mapreduce.errors import Error, remade
 from mapreduce.resources import machine
 from mapreduce.storage import LOCAL
 from mapreduce.workers.executor import DriverLink
@@ -131,7 +131,7 @@ class _Server:
 def _sendable(error: BaseException) -> Error:
     """Return an error that is sure to unpickle in the driver."""
     if isinstance(error, Error) and type(error).__module__ == Error.__module__:
-        return type(error)(*error.args)
+        return remade(error, *error.args)
     if isinstance(error, MemoryError):
         return Error("a worker ran out of memory; lower --memory or --workers")
     return Error(f"a task failed: {users_traceback(error)}")

@@ -9,7 +9,8 @@ lazy import decimal
 lazy import linecache
 
 from mapreduce.callbacks.user_errors import raise_at
-from mapreduce.errors import UsageError
+from mapreduce.errors import UsageError, UserCodeError, pickle_subject
+from mapreduce.workers.shipping.codec import dumps_for
 from mapreduce.workers.shipping.tokens import TokenTable
 lazy from mapreduce.workers.shipping import generators, modules, rebuild
 lazy from mapreduce.workers.shipping.pickler import JobPickler
@@ -113,7 +114,11 @@ class JobLoader:
         for pickled in late_definitions[self._late_count :]:
             self._load(pickled)
             self._late_count += 1
-        result = self._runner(task, link, self._table)
+        try:
+            result = self._runner(task, link, self._table)
+        except UserCodeError as error:
+            pickle_subject(error, dumps_for(self._table))
+            raise
         if self._has_user_code:
             generators.check_all()
         return result

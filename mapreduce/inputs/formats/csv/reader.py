@@ -125,7 +125,7 @@ class CsvReader(Reader):
             width = header.dialect.scanner().widest_row(window.data)
             self.layout.check_width(width, reading.budget, window.place(0))
         lines = self.lines(window, keep_ends=True)
-        rows = Rows(window, header, lines, reading.skips, self.skip_bad)
+        rows = Rows(window, header, lines, reading, self.skip_bad)
         records = self._records(row_values(rows, header, self.types), window)
         return Batch(records, window.place, window, rows.positions)
 

@@ -6,7 +6,7 @@ from mapreduce.errors import Error, shorten
 from mapreduce.inputs.files.windows import Window
 from mapreduce.inputs.formats.csv.dialects import csv, unescape
 from mapreduce.inputs.formats.csv.headers import Header
-from mapreduce.inputs.skips import Skips
+from mapreduce.inputs.reading import Reading
 from mapreduce.kernels.formats.csv import ends_a_line, has_anagram
 
 
@@ -25,16 +25,17 @@ class Rows:
     """Yields each row of data in a window, and notes its line there in `positions`."""
 
     def __init__(
-        self, window: Window, header: Header, lines: list[str], skips: Skips, skip_bad: int
+        self, window: Window, header: Header, lines: list[str], reading: Reading, skip_bad: int
     ) -> None:
         self._window, self._header, self._lines = window, header, lines
-        self._dialect, self._skips, self._skip_bad = header.dialect, skips, skip_bad
+        self._dialect, self._reading, self._skip_bad = header.dialect, reading, skip_bad
+        self._rows = self._dialect.reader(lines)
         self._may_repeat = may_repeat_header(window, header)
         self.positions: list[int] = []
 
     def __iter__(self) -> Iterator[list[str]]:
         width, doubts_quotes = self._usual_width(), self._dialect.doubts_quotes
-        rows, positions, position = self._dialect.reader(self._lines), self.positions, 0
+        rows, positions, position = self._rows, self.positions, 0
         while position < len(self._lines):
             try:
                 for row in rows:
@@ -68,10 +69,10 @@ class Rows:
         if dialect.quoting == "escapes":
             row = list(map(unescape, row or [""]))
         elif self._is_header(position, end):
-            self._skips.passed_over["repeated_headers"] += 1
+            self._reading.skips.passed_over["repeated_headers"] += 1
             return None
         elif self._is_empty(row):
-            self._skips.passed_over["empty_rows"] += 1
+            self._reading.skips.passed_over["empty_rows"] += 1
             return None
         if self._may_repeat:
             self._refuse_reordered(row, position)
@@ -161,4 +162,5 @@ class Rows:
         return None
 
     def _skip(self, position: int, reason: str) -> None:
-        self._skips.add(self._window.place(position), reason, self._skip_bad)
+        text = "".join(self._lines[position : self._rows.line_num]).rstrip("\r\n")
+        self._reading.skip(self._window.place(position), reason, text, self._skip_bad)

@@ -15,6 +15,7 @@ from mapreduce.inputs.formats import arrow
 from mapreduce.inputs.formats.parquet import pages
 from mapreduce.inputs.formats.parquet.selection import Selection, as_string
 from mapreduce.inputs.formats.reader import Reader
+from mapreduce.inputs.places import Position
 from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.kernels.formats.string_columns import as_lines
 from mapreduce.resources.budget import Budget, advise
@@ -255,5 +256,5 @@ def _first_byte(column: Any, file: InputFile) -> int:
     return int(column.data_page_offset)
 
 
-def _place(name: str, first_row: int, index: int) -> str:
-    return f"{name}, row {first_row + index + 1}"
+def _place(name: str, first_row: int, index: int) -> Position:
+    return Position(name, first_row + index + 1, "row")
