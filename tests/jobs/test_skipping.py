@@ -5,7 +5,6 @@ import json
 import os
 import random
 import tarfile
-import threading
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,11 @@ import pytest
 from support import run_mr, tiny_buffers
 
 import mapreduce as mr
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def rejects(*fields):
@@ -152,12 +156,12 @@ def test_the_error_has_the_record_or_the_key(workers):
 
 def test_a_record_that_cannot_be_pickled_does_not_hide_the_error():
     def mapper(row):
-        row["lock"] = threading.Lock()
+        row["rest"] = (n for n in range(3))
         raise ValueError("mine")
 
     with pytest.raises(mr.UserCodeError, match="ValueError: mine") as caught:
         mr.run(mr.items([{}]), mapper, workers=1)
-    assert caught.value.record.startswith("{'lock': <")
+    assert caught.value.record.startswith("{'rest': <generator")
 
 
 def test_the_command_line_writes_rows_of_an_archive_compressed():

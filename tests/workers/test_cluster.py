@@ -700,11 +700,12 @@ def test_keys_are_left_out_of_what_a_library_says(s3, bucket, monkeypatch):
         mr.wordcount(f"{bucket}/text")
 
 
-def test_rejects_and_a_failed_record_come_back_from_a_cluster(cluster):
+def test_rejects_and_a_failed_record_come_back_from_a_cluster(cluster, tmp_path):
+    rejects = tmp_path / "r.jsonl"
     numbers, invert = mr.items([1, 0, 2]), lambda number: [1 / number]
-    result = mr.run(numbers, invert, cluster=cluster, skip_errors=1, rejects="r.jsonl")
+    result = mr.run(numbers, invert, cluster=cluster, skip_errors=1, rejects=rejects)
     assert list(result) == [1, 0.5]
-    assert Path("r.jsonl").read_text().endswith('"record": 0}\n')
+    assert rejects.read_text().endswith('"record": 0}\n')
     with pytest.raises(mr.UserCodeError, match="on the worker") as caught:
         mr.run(numbers, invert, cluster=cluster)
     assert (caught.value.line, caught.value.record) == (2, 0)
