@@ -39,6 +39,10 @@ class Job:
     def has_combiner(self) -> bool:
         return False
 
+    def lacks_combiner(self) -> bool:
+        """Say whether the job has no combiner, and could take one."""
+        return not self.has_combiner()
+
     def show_key(self, key: bytes) -> object:
         """Decode a key for the report."""
         return keys.decode(key)

@@ -205,6 +205,9 @@ class MapReduce(ShuffleJob):
     def has_mapper(self) -> bool:
         return any(mapper is not None for mapper in self.mappers)
 
+    def lacks_combiner(self) -> bool:
+        return self.aggregate is None and self.sort_key is None
+
     def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
         pairs = MapOutput(self, context, self.sort_key)
         for batch in context.batches(split):

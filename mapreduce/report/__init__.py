@@ -15,4 +15,5 @@ def renderer(options: Options) -> RenderReport | None:
     for module in ("jinja2", "matplotlib"):
         if find_spec(module) is None:
             raise missing_extra(module, "report")
-    return lambda *finished: render(*finished)
+    compression = options.writing.compression.lower() if options.writing else ""
+    return lambda job, stats, metrics: render(job, stats, metrics, compression)

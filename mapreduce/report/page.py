@@ -12,8 +12,8 @@ from mapreduce.report.summary import JobSummary, label
 from mapreduce.resources.sizes import format_size
 
 
-def render(job: Job, stats: dict[str, Any], metrics: JobMetrics) -> str:
-    summary = JobSummary(job, stats, metrics)
+def render(job: Job, stats: dict[str, Any], metrics: JobMetrics, compression: str) -> str:
+    summary = JobSummary(job, stats, metrics, compression)
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,

@@ -1,6 +1,6 @@
 """What the report knows of a job, worked out from its metrics."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -32,7 +32,11 @@ class Key(NamedTuple):
 class JobSummary:
     """A finished job's stages, workers and keys, arranged for the page, plots and advice."""
 
-    def __init__(self, job: Job, stats: dict[str, Any], metrics: JobMetrics) -> None:
+    def __init__(
+        self, job: Job, stats: dict[str, Any], metrics: JobMetrics, compression: str = ""
+    ) -> None:
+        self.compression = compression  # the output's, as an extension
+        self.reused: Counter[str] = +metrics.reused
         self.job, self.stats, self.entries = job, stats, metrics.entries
         self.stages = [_stage(list(same)) for _, same in groupby(self.entries, attrgetter("stage"))]
         self.deaths = [entry for entry in self.entries if entry.death]
@@ -54,10 +58,19 @@ class JobSummary:
 
     def seconds_by_phase(self) -> dict[str, float]:
         """Divide the job's time among its phases, in the order that they began."""
-        seconds: dict[str, float] = defaultdict(float)
+        seconds: dict[str, float] = defaultdict(float, dict.fromkeys(self.reused, 0.0))
         for stage in self.stages:
             seconds[stage.phase] += stage.ended - stage.began
         return {**seconds, DRIVER: max(self.stats["seconds"] - sum(seconds.values()), 0)}
+
+    def longest_phase(self) -> str:
+        seconds = self.seconds_by_phase()
+        return max(seconds, key=seconds.__getitem__)
+
+    def share(self, *phases: str) -> float:
+        """Return the fraction of the job's time that these phases took."""
+        seconds = self.seconds_by_phase()
+        return sum(seconds.get(phase, 0) for phase in phases) / (sum(seconds.values()) or 1)
 
 
 def _stage(entries: list[Entry]) -> Stage:

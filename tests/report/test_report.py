@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections import Counter
 from html import unescape
 
 import matplotlib
@@ -18,6 +19,7 @@ from mapreduce.engine.job import Job
 from mapreduce.engine.metrics import Entry, JobMetrics
 from mapreduce.report import plots
 from mapreduce.report.advice import advice
+from mapreduce.report.page import render
 from mapreduce.report.summary import JobSummary
 from mapreduce.resources.sizes import format_size
 
@@ -58,6 +60,13 @@ def reported(path, undrawn):
         return Page(path.read_text("utf-8"))
 
     return run
+
+
+@pytest.fixture
+def lengthy(monkeypatch):
+    """Have a small job advised as a long one, in which every phase counts."""
+    monkeypatch.setattr("mapreduce.report.advice._QUICK_SECONDS", 0)
+    monkeypatch.setattr("mapreduce.report.advice._COSTLY", 0)
 
 
 def by_parity(number):
@@ -103,7 +112,7 @@ def test_a_map_only_job(reported):
     assert reported(mr.run, "abc", lambda letter: [letter]).sections.keys() == ALWAYS
 
 
-def test_supersteps(reported):
+def test_supersteps(reported, lengthy):
     def compute(vertex, messages):
         vertex.send_all(1)
 
@@ -117,7 +126,9 @@ def test_supersteps(reported):
         "reduce",
         "driver",
     ]
-    assert "a combiner would" in page.advice
+    assert "combiner" not in page.advice  # each vertex gets one message
+    clique = [(key, 0, list(range(100))) for key in range(100)]
+    assert "a combiner would" in reported(mr.supersteps, clique, compute, max_steps=3).advice
 
 
 def test_endless_supersteps_share_entries_and_are_all_counted(path, monkeypatch):
@@ -155,13 +166,18 @@ def test_a_missing_library_fails_before_the_job(path, monkeypatch):
     assert not path.exists()
 
 
-def test_a_combiner_is_advised_only_where_keys_repeat_without_one(reported):
+def test_a_combiner_is_advised_only_where_keys_repeat_without_one(reported, lengthy):
     assert "a combiner would" in reported(mr.run, range(999), by_parity, how_many).advice
     assert "combiner" not in reported(mr.run, range(999), by_parity, combiner=sum).advice
     assert "combiner" not in reported(mr.run, range(999), lambda n: [(n, n)], how_many).advice
+    assert (
+        "combiner" not in reported(mr.run, range(999), by_parity, how_many, sort_values=True).advice
+    )
+    few_repeat = reported(mr.run, range(9999), lambda n: [(max(n, 200), n)], how_many)
+    assert "combiner" not in few_repeat.advice
 
 
-def test_a_hot_key_is_named_if_reducing_takes_long(reported, monkeypatch):
+def test_a_hot_key_is_named_if_reducing_takes_long(reported, lengthy, monkeypatch):
     def mapper(number):
         yield "<hot>" if number % 10 else str(number), number
 
@@ -173,11 +189,54 @@ def test_a_hot_key_is_named_if_reducing_takes_long(reported, monkeypatch):
     assert "hot key" not in reported(mr.run, range(20_000), by_parity, how_many, workers=2).advice
 
 
-def test_more_memory_is_advised_when_a_count_keeps_spilling(reported):
-    words = [f"w{n % 5000}" for n in range(20_000)]
-    assert "more memory" not in reported(mr.count, words, str).advice
-    with tiny_buffers(task=1 << 20, piece=1 << 20, fan_in=64):
-        assert "more memory" in reported(mr.count, words, str).advice
+def test_more_memory_is_advised_only_when_a_count_fills_its_budget(reported, lengthy, monkeypatch):
+    def advised(words, memory):
+        return "more memory" in reported(mr.count, words, str, memory=memory).advice
+
+    monkeypatch.setattr("mapreduce.engine.metrics.JobMetrics._own", lambda *_: 100 << 20)
+    words = [f"w{n % 500}" for n in range(2000)]
+    assert not advised(words, "128M")
+    with tiny_buffers(task=1 << 20, piece=1 << 20, fan_in=1000, block=8):
+        assert advised(words, "128M")
+        assert not advised(words, "10G")
+    with tiny_buffers(task=1 << 20, piece=1 << 20, fan_in=1000, block=8, working=1 << 16):
+        distinct = reported(mr.count, [f"w{n}" for n in range(3000)], str, memory="128M")
+    assert int(distinct.figures["spills"]) > 6 and "more memory" not in distinct.advice
+
+
+@pytest.mark.parametrize(
+    ("phase", "compression", "tasks", "remedy"),
+    [
+        ("map", ".xz", 2, ".zst is quicker to write than .xz"),
+        ("map", ".gz", 2, "nothing stands out"),
+        ("pack", ".zst", 2, "nothing stands out"),
+        ("pack", "", 2, "nothing stands out"),
+        ("write", "", 1, "a faster place for the output"),
+        ("map", "", 1, "more of them would not help"),
+        ("map", "", 2, "nothing stands out"),
+        ("superstep", "", 1, "more of them would not help"),
+    ],
+)
+def test_the_remedy_fits_the_longest_phase(phase, compression, tasks, remedy):
+    metrics = JobMetrics(keeps_entries=True)
+    metrics.entries = [Entry(1, phase, number, str(number), 0, 9, 9) for number in range(tasks)]
+    stats = metrics.stats(1, 10 << 20) | {"seconds": 10, "workers": 2}
+    assert remedy in advice(JobSummary(Job(), stats, metrics, compression))
+
+
+@pytest.mark.parametrize("ran", [0, 1])
+def test_reused_tasks_are_shown_beside_those_that_ran(ran):
+    metrics = JobMetrics(keeps_entries=True)
+    metrics.reused = Counter(map=1200, reduce=2 - ran)
+    metrics.entries = [Entry(2, "reduce", 0, "a", 0, 0.2, 9)] * ran
+    stats = metrics.stats(5, 0) | {"seconds": 0.3, "workers": 2, "memory": 1 << 30}
+    page = Page(render(Job(), stats, metrics, ""))
+    assert page.figures["tasks reused"] == f"{1202 - ran:,}"
+    assert [row[:3] for row in page.rows("phases")[:2]] == [
+        ["map", "0", "1,200"],
+        ["reduce", str(ran), str(2 - ran)],
+    ]
+    assert ("timeline" in page.sections, "ran no task" in page.advice) == (ran, not ran)
 
 
 @pytest.mark.parametrize(
@@ -195,7 +254,7 @@ def test_the_advice_says_where_the_time_went(seconds, death, sentence):
         Entry(1, "map", 1, "b", 0, 3, 9),
         Entry(2, "reduce", 0, "b", 3, 9, 9),
     ]
-    stats = {"seconds": seconds, "shuffle_bytes": 0, "memory": 1}
+    stats = {"seconds": seconds, "shuffle_bytes": 0, "memory": 1, "workers": 1}
     assert sentence in advice(JobSummary(Job(), stats, metrics))
 
 
