@@ -101,6 +101,9 @@ _SETTINGS = [
         help="For the whole job, such as 512M. Default: half of what is available.",
     ),
     click.option("--scratch", type=PATH, metavar="DIR", help="Where intermediate files go."),
+    click.option(
+        "--checkpoint", type=PATH, metavar="DIR", help="Keep finished tasks, and reuse them."
+    ),
     click.option("--cluster", metavar="ADDRESS", help="Run on a Dask scheduler's workers."),
     click.option("--seed", type=integer(0), metavar="N", help="For mr.random(). Default: 0."),
     click.option("--progress", is_flag=True, help="Show progress in a log too, as plain lines."),

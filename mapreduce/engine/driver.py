@@ -1,15 +1,17 @@
 """The driver: runs a job's stages, one after another, on a set of workers."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import chain, repeat
+from collections.abc import Collection, Iterable
+from itertools import chain
 from types import MethodType
-from typing import Any
+from typing import Any, NamedTuple
 
 from mapreduce.engine import sizing
+from mapreduce.engine.job import Job, JobOutput
 from mapreduce.engine.metrics import JobMetrics
 from mapreduce.engine.progress import Progress
 from mapreduce.engine.scheduler import TaskAttempt, schedule
+from mapreduce.engine.settings import Options
 from mapreduce.engine.setup import Input, Workers
 from mapreduce.engine.stage import Stage, StageResult, Stages
 from mapreduce.engine.tasks.task import InputSplit, Task, TaskResult
@@ -20,6 +22,18 @@ from mapreduce.storage import locked_dirs
 from mapreduce.storage.scratch import Scratch
 
 _SLOW_TO_FREE = 64 * MIB
+
+
+class Work(NamedTuple):
+    """The tasks of a stage that are to run: the number, input, `more` and `Saving` of each."""
+
+    tasks: Iterable[tuple[int, Any, sizing.More, Any]]
+    size: int | None
+
+    @staticmethod
+    def of(tasks: list[tuple[int, Any, Any]]) -> Work:
+        closed = [(number, item, list[Any], saving) for number, item, saving in tasks]
+        return Work(closed, sum(item.size for _, item, _ in tasks))
 
 
 class Driver:
@@ -37,6 +51,12 @@ class Driver:
         self._metrics, self._progress = metrics, progress
         self.rejects: list[list[Piece]] = []  # of each task that has some, in input order
 
+    def run_job(self, job: Job, options: Options) -> JobOutput:
+        return self.run_all(job.stages(self._workers.budget))
+
+    def finish(self) -> None:
+        """Called once the job has succeeded."""
+
     def run_all[T](self, stages: Stages[T]) -> T:
         result: Any = None
         while True:
@@ -47,22 +67,13 @@ class Driver:
             result = self.run(stage)
 
     def run[S, T](self, stage: Stage[S, T]) -> StageResult[T]:
-        inputs: Iterator[tuple[Any, sizing.More]]
+        self._free_before(stage)
         if stage.inputs is None:
-            size, inputs = self._input.size, sizing.splits(self._input, self._workers)
+            splits = enumerate(sizing.splits(self._input, self._workers))
+            work = Work(((n, split, more, None) for n, (split, more) in splits), self._input.size)
         else:
-            self.keep_only({*stage.keeps}.union(*(item.files for item in stage.inputs)))
-            size = sum(item.size for item in stage.inputs)
-            inputs = zip(stage.inputs, repeat(list[Any]))
-        self._progress.begin(stage.phase, size)
-        self._metrics.begin_stage(stage.phase, self._workers.processes)
-        attempts = (
-            TaskAttempt(self._task(stage, number, item), self._progress, more)
-            for number, (item, more) in enumerate(inputs)
-        )
-        result = self._gather(attempts, _readers(stage))
-        self._metrics.end_stage(result.counters)
-        return result
+            work = Work.of([(number, item, None) for number, item in enumerate(stage.inputs)])
+        return self._gather(self._run_tasks(stage, work))
 
     def keep_only(self, paths: Collection[str]) -> None:
         """Free all other scratch files. Large ones take long enough to be worth every core."""
@@ -71,34 +82,45 @@ class Driver:
         rejects = files_of(chain.from_iterable(self.rejects))
         self._scratch.keep_only({*paths, *rejects, *self._workers.files}, threads)
 
-    def _gather(self, attempts: Iterator[TaskAttempt], readers: Counter[str]) -> StageResult[Any]:
-        gathered = StageResult[Any]([], Counter(), set())
-        early: dict[int, TaskResult] = {}  # of tasks that ended before an earlier one
-        for task, result in schedule(
+    def _free_before(self, stage: Stage[Any, Any]) -> None:
+        if stage.inputs is not None:
+            self.keep_only({*stage.keeps}.union(*(item.files for item in stage.inputs)))
+
+    def _run_tasks(self, stage: Stage[Any, Any], work: Work) -> list[TaskResult]:
+        """Return the results in the order of the tasks, however those raced."""
+        self._progress.begin(stage.phase, work.size)
+        self._metrics.begin_stage(stage.phase, self._workers.processes)
+        attempts = (
+            TaskAttempt(self._task(stage, number, item, saving), self._progress, more)
+            for number, item, more, saving in work.tasks
+        )
+        ended, readers = {}, _readers(stage)
+        for task, results in schedule(
             attempts, self._workers.executor, self._metrics, self._progress
         ):
-            early[task.number] = result
-            self._workers.tokens.used |= result.tokens
+            ended[task.number] = results
+            self._workers.tokens.used |= results[-1].tokens
             self._free_spools(task.input)
             for path in task.input.files if readers else ():
                 readers[path] -= 1
                 if not readers[path]:
                     locked_dirs.discard(path)
-            # Adding floats in task order gives the same sums however the tasks raced.
-            while due := early.pop(len(gathered.values), None):
-                gathered.values.append(due.value)
-                gathered.counters.update(due.counters)
-                gathered.files.update(due.files)
-                if due.rejects:
-                    self.rejects.append(due.rejects)
-        return gathered
+        return [result for number in sorted(ended) for result in ended[number]]
 
-    def _task(self, stage: Stage[Any, Any], number: int, item: Any) -> Task:
+    def _gather(self, results: list[TaskResult]) -> StageResult[Any]:
+        counters = Counter[str]()
+        for result in results:  # in order, so that sums of floats are always the same
+            counters.update(result.counters)
+        self._metrics.end_stage(counters)
+        self.rejects += [result.rejects for result in results if result.rejects]
+        return StageResult([result.value for result in results], counters)
+
+    def _task(self, stage: Stage[Any, Any], number: int, item: Any, saving: Any) -> Task:
         # A bound method would take the whole job along with each task.
         step = stage.step.__name__ if isinstance(stage.step, MethodType) else stage.step
         is_split = isinstance(item, InputSplit)
         shares_memory = is_split and self._input.plans[item.source].has_large_windows
-        return Task(step, number, item, self._is_large(), shares_memory)
+        return Task(step, number, item, self._is_large(), shares_memory, saving)
 
     def _is_large(self) -> bool:
         """Say whether scratch is likely to reach a disk or a network, where LZ4 pays."""

@@ -31,6 +31,8 @@ from mapreduce.storage.local import reserve_standard_streams
 from mapreduce.storage.scratch import Scratch
 from mapreduce.storage.store import MEMBER_PATH, is_url, shown
 from mapreduce.workers.shipping.tokens import definition_of
+lazy from mapreduce.engine.checkpoint.driver import CheckpointDriver
+lazy from mapreduce.engine.checkpoint.opening import with_checkpoint
 lazy from mapreduce.inputs.rejects import file_chunks
 lazy from mapreduce.workers.local import fork_server
 
@@ -45,6 +47,7 @@ class Outcome(NamedTuple):
     definitions: list[object]  # the classes and functions that the records refer to
     scratch: Scratch
     stats: dict[str, Any]
+    is_checkpointed: bool
 
 
 def execute(
@@ -69,6 +72,8 @@ def execute(
             job_input = plan_input(sources, job.input_needs)
             metrics.skip_bad = [plan.skip_bad for plan in job_input.plans]
             metrics.skip_errors = options.skip_errors
+            if options.checkpoint:
+                options = with_checkpoint(options, job_input)
             output = options.writing and format_of(*within_folders(options.writing, job.formats))
             targets = _open_targets(job, job_input, options, undo)
             target, stats_file, report_file, rejects_file = targets
@@ -80,8 +85,9 @@ def execute(
             start_plans(job_input, workers, scratch.path)
             undo.callback((progress := open_progress(options.progress)).close)
 
-            driver = Driver(job_input, workers, scratch, metrics, progress)
-            records = driver.run_all(job.stages(workers.budget))
+            kind = CheckpointDriver if options.checkpoint else Driver
+            driver = kind(job_input, workers, scratch, metrics, progress)
+            records = driver.run_job(job, options)
             if options.output == "-":  # the records, or a pipe's reader, may share its terminal
                 progress.leave_terminal()
             if target:
@@ -102,6 +108,7 @@ def execute(
         # The job has succeeded. Whatever goes wrong from here on is only a warning.
         progress.close()
         _describe(rejects_file)
+        driver.finish()
         pieces = [piece for one in records.outputs for piece in one.kept]
         metrics.announce_skips([plan.skips() for plan in job_input.plans])
         stats = metrics.stats(sum(one.records for one in records.outputs), written)
@@ -115,7 +122,7 @@ def execute(
         if interrupts.received or not options.keep:  # nobody will get a `Result`
             scratch.close()
         definitions = list(map(definition_of, workers.tokens.used))
-        return Outcome(pieces, job.formats, definitions, scratch, stats)
+        return Outcome(pieces, job.formats, definitions, scratch, stats, bool(options.checkpoint))
 
 
 def _open_scratch(options: Options, targets: list[Target | None], undo: ExitStack) -> Scratch:

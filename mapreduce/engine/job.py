@@ -1,6 +1,6 @@
 """What the engine needs to know of a job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mapreduce.engine.stage import Stages
@@ -27,6 +27,7 @@ class Job:
     formats = RecordFormats()
     has_user_code = True
     also_reads: Sequence[str] = ()  # files besides the input, which the output must not replace
+    after_map: frozenset[str] = frozenset()  # the settings that map tasks do not depend on
 
     def stages(self, budget: Budget) -> Stages[JobOutput]:
         """Yield each stage in turn. This runs in the driver."""
@@ -35,6 +36,18 @@ class Job:
     def has_mapper(self) -> bool:
         """Say whether a Python function of the user's maps the records."""
         return False
+
+    def resume(self, state: Any, budget: Budget) -> Stages[JobOutput]:
+        """Do as `stages`, from the stage that had this `state`."""
+        raise NotImplementedError
+
+    def settings(self) -> dict[str, Any]:
+        """Return all that decides the job's result, for a checkpoint to compare."""
+        return vars(self) | {"also_reads": None}
+
+    def description(self) -> object:
+        """Return what tells this job from others on the same input, even after an edit."""
+        return None
 
     def has_combiner(self) -> bool:
         return False
@@ -46,3 +59,7 @@ class Job:
     def show_key(self, key: bytes) -> object:
         """Decode a key for the report."""
         return keys.decode(key)
+
+
+def names_of(functions: Iterable[object]) -> list[str]:
+    return [getattr(one, "__qualname__", type(one).__qualname__) for one in functions]

@@ -15,7 +15,8 @@ from mapreduce.workers.executor import Death
 _LARGEST_GROUPS = 10
 _MOST_ENTRIES = 2048  # past these, supersteps share entries, since they may go on without end
 _TOTALLED = ("input_bytes", "map_tasks", "reduce_tasks", "spills", "shuffle_bytes", "retries")
-_NOT_REDUCING = ("merge", "pack", "write")
+_NOT_REDUCING = ("merge", "pack", "write", "restore", "encode")
+_FINDINGS = ("counters", "skips", "top", "frequencies", "largest_groups")
 
 
 class Entry(NamedTuple):
@@ -72,26 +73,53 @@ class JobMetrics:
         self.counters.update(counters)
         self._stage_counters.clear()
 
-    def note_result(self, task: Task, began: float, result: TaskResult) -> None:
-        size = task.input.size
-        if isinstance(task.input, InputSplit):
+    def note_results(self, task: Task, began: float, results: list[TaskResult]) -> None:
+        size, is_map = task.input.size, isinstance(task.input, InputSplit)
+        if is_map:
             self._totals.update(map_tasks=1, input_bytes=size)
-            self._note_skips(task.input.source, result.skips)
         elif self._phase not in _NOT_REDUCING:
             self._totals.update(reduce_tasks=1)
-        self._totals.update(spills=result.spills, shuffle_bytes=result.spilled)
+        for result in results:
+            self._totals.update(spills=result.spills, shuffle_bytes=result.spilled)
+            self._note_findings(result)
+        memory = self._note_memory(max(result.memory for result in results))
+        spills = sum(result.spills for result in results)
+        self._add_entry(task, results[0].worker, began, size, memory, spills)
+
+    def note_reused(self, phase: str, result: TaskResult, size: int) -> None:
+        self.reused[phase.split()[0]] += 1
+        self._totals.update(input_bytes=size if phase == "map" else 0)
+        self._note_findings(result)
+
+    def _note_findings(self, result: TaskResult) -> None:
+        self._note_skips(result.source, result.skips)
         self._stage_counters.update(result.counters)
         self.largest_groups = nlargest(_LARGEST_GROUPS, self.largest_groups + result.largest_groups)
         for top, frequencies in result.histograms:
             self.top = sorted(self.top + top, key=lambda pair: (-pair[1], pair[0]))[:TOP_KEYS]
             self.frequencies += frequencies
-        memory = self._note_memory(result.memory)
-        self._add_entry(task, result.worker, began, size, memory, result.spills)
+
+    def outcome(self) -> dict[str, Any]:
+        """Return what the tasks so far have found, for a checkpoint's snapshot."""
+        return {name: getattr(self, name) for name in _FINDINGS}
+
+    def carry_over(self, outcome: dict[str, Any], tasks: int, input_bytes: int) -> None:
+        vars(self).update(outcome)
+        self.reused["all"], self._totals["input_bytes"] = tasks, input_bytes
+
+    def accepts(self, outcome: dict[str, Any]) -> bool:
+        """Say whether today's limits allow what an earlier run skipped."""
+        skipped = outcome["skips"]
+        errors = sum(skips.errors for skips in skipped.values())
+        is_few = all(skips.count <= self.skip_bad[source] for source, skips in skipped.items())
+        return is_few and errors <= self.skip_errors
 
     def _note_skips(self, source: int, skips: Skips) -> None:
         self.skips.setdefault(source, Skips()).merge(skips, self.skip_bad[source])
-        self._totals.update(skipped_errors=skips.errors)
-        skips.check_errors(self._totals["skipped_errors"], self.skip_errors)
+        skips.check_errors(self._skipped_errors(), self.skip_errors)
+
+    def _skipped_errors(self) -> int:
+        return sum(skips.errors for skips in self.skips.values())
 
     def note_death(self, task: Task, began: float, death: Death) -> None:
         self._totals.update(retries=1)
@@ -149,7 +177,7 @@ class JobMetrics:
             "output_records": output_records,
             "output_bytes": output_bytes,
             "skipped_records": sum(skips.count for skips in self.skips.values()),
-            "skipped_errors": self._totals["skipped_errors"],
+            "skipped_errors": self._skipped_errors(),
             **{name: sum(s.passed_over[name] for s in self.skips.values()) for name in PASSED_OVER},
             "workers": self.budget.workers if self.budget else 0,
             "memory": self.budget.total if self.budget else 0,

@@ -39,8 +39,8 @@ class TaskAttempt:
 
 def schedule(
     attempts: Iterator[TaskAttempt], executor: Executor, metrics: JobMetrics, progress: Progress
-) -> Iterator[tuple[Task, TaskResult]]:
-    """Run the tasks, and yield each with its one accepted result, as they end."""
+) -> Iterator[tuple[Task, list[TaskResult]]]:
+    """Run the tasks, and yield each with the results of its one accepted attempt, as they end."""
     waiting: list[TaskAttempt] = []
     running = 0
     while True:
@@ -61,9 +61,9 @@ def schedule(
                 metrics.note_death(ended.task, ended.began, outcome)
                 waiting.insert(0, _retry(ended, outcome))
             else:
-                assert isinstance(outcome, TaskResult)
+                assert isinstance(outcome, list)
                 ended.advance(1 << 62)
-                metrics.note_result(ended.task, ended.began, outcome)
+                metrics.note_results(ended.task, ended.began, outcome)
                 yield ended.task, outcome
 
 

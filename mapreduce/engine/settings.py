@@ -27,6 +27,7 @@ class Settings(TypedDict, total=False):
         workers: How many processes, one for each CPU by default. 0 runs the job in the caller's.
         memory: The job's budget, such as `"2G"`. By default, half of what is available.
         scratch: The folder for intermediate files and results.
+        checkpoint: A folder or URL that keeps finished tasks, for a later run to reuse.
         cluster: A Dask client, cluster or scheduler's address to run on.
         format: The output's format. By default its name decides.
         header: The names of the fields of tuple records.
@@ -51,6 +52,7 @@ class Settings(TypedDict, total=False):
     workers: int | None
     memory: int | str | None
     scratch: PathName | None
+    checkpoint: PathName | None
     cluster: Any
     format: Literal["tsv", "csv", "jsonl", "parquet", "xlsx", "bin"] | None
     header: Sequence[str] | None
@@ -73,6 +75,7 @@ class Options(NamedTuple):
     workers: int | None = None
     memory: int | None = None
     scratch: str | None = None
+    checkpoint: str | None = None
     cluster: Any = None
     header: tuple[str, ...] | None = None
     schema: Any = None
@@ -84,6 +87,7 @@ class Options(NamedTuple):
     skip_errors: int = 0
     rejects: str | None = None
     writing: OutputSpec | None = None
+    output_key: str = ""  # under a checkpoint, a digest of how the output is encoded
     stats: str | None = None
     is_last_act: bool = False  # the process exits when the job ends
 
@@ -99,7 +103,7 @@ def resolve(
         raise UsageError(f"no setting is named {name}; try {', '.join(Settings.__annotations__)}")
     named = {**settings, "output": output, "stats": stats}
     given = {name: value for name, value in named.items() if value is not None}
-    for name in given.keys() & {"scratch", "output"}:
+    for name in given.keys() & {"scratch", "checkpoint", "output"}:
         given[name] = _path(name, given[name])
     for name in given.keys() & {"stats", "report", "rejects"}:
         given[name] = _file(name, _path(name, given[name]))

@@ -88,20 +88,26 @@ def start_workers(
     tokens = TokenTable(True, job_input.definitions)
     has_objects = tokens.tokens or any(isinstance(plan, ItemsPlan) for plan in job_input.plans)
     has_user_code = bool(job.has_user_code or options.setup or has_objects)
-    uses_urls = job_input.has_urls or is_url(scratch) or is_url(options.output or "")
+    uses_urls = job_input.has_urls or any(
+        is_url(place or "") for place in (scratch, options.output, options.checkpoint)
+    )
     client = _REMOTE_LIBRARIES if uses_urls else 0
     libraries = client + max(one.libraries for one in (*job_input.plans, output) if one)
     spec = options.writing
     partitioning = partitioning_of(spec, job.formats) if spec and spec.partition_by else None
 
     def runner(shares: Budget) -> TaskRunner:
-        kept, cuts = job.formats.kept if options.keep else None, job.input_needs.cuts
-        has_report = options.report is not None
+        # A checkpoint keeps the records too, and the rejects, in case the next run asks for them.
+        kept = job.formats.kept if options.keep or options.checkpoint else None
+        cuts, has_report = job.input_needs.cuts, options.report is not None
         settings = TaskSettings(
             shares, scratch, cuts, kept, output, options.seed, has_report, partitioning
         )
+        may_skip = options.skip_errors or any(plan.skip_bad for plan in job_input.plans)
         settings = settings._replace(
-            skip_errors=options.skip_errors, keeps_rejects=options.rejects is not None
+            skip_errors=options.skip_errors,
+            keeps_rejects=bool(options.rejects or (options.checkpoint and may_skip)),
+            output_key=options.output_key,
         )
         return TaskRunner(job, settings, options.setup)
 

@@ -12,19 +12,27 @@ from mapreduce.resources.budget import Budget
 
 _MOST_SEGMENTS = 16_384  # of an open split, which the driver keeps for a retry
 _LIGHT_TASKS = 4  # a light job gets through this many tasks' input in the time of one
+_SAVES_PER_WORKER = 8
 _RANGES_PER_WORKER = 16  # enough that workers end together
 
 More = Callable[[], list[Segment]]
 
 
-def splits(job_input: Input, workers: Workers) -> Iterator[tuple[InputSplit, More]]:
+def splits(
+    job_input: Input, workers: Workers, is_saved: bool = False
+) -> Iterator[tuple[InputSplit, More]]:
     """Yield each map task's split, and the function that gives an open one more."""
     cut = even_splits if job_input.needs.is_light else closed_splits
     # Taking input a little at a time, from here and there, is cheap only on one machine's disk.
     if workers.executor.is_local and not job_input.has_urls and not job_input.needs.is_ordered:
         cut = open_splits
     for number, plan in enumerate(job_input.plans):
-        yield from cut(number, plan, workers.budget)
+        budget = workers.budget
+        if is_saved and job_input.needs.one_file_a_task:  # a checkpoint keeps these only whole
+            share = plan.cost // (_SAVES_PER_WORKER * budget.workers) + 1
+            budget = budget._replace(task=min(share, budget.task))
+        for split, more in cut(number, plan, budget):
+            yield split._replace(is_ordered=job_input.needs.is_ordered), more
 
 
 def closed_splits(number: int, plan: Plan, budget: Budget) -> Iterator[tuple[InputSplit, More]]:

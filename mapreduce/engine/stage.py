@@ -26,7 +26,6 @@ class StageResult[T](NamedTuple):
 
     values: list[T]  # one for each task, in the order of their inputs
     counters: Counter[str]
-    files: set[str]  # that its tasks wrote in scratch
 
 
 class Stage[S, T](NamedTuple):
@@ -40,6 +39,9 @@ class Stage[S, T](NamedTuple):
     inputs: Sequence[TaskInput] | None = None  # None for the job's input, cut into splits
     keeps: Collection[str] = ()  # files that a later stage needs
     consumes: bool = False  # an input's files are freed as soon as no other task needs them
+    is_divisible: bool = False  # its inputs are ranges of the same keys, which may be cut anew
+    is_saved: bool = True  # its tasks write only in scratch, so a checkpoint can stand for them
+    state: Any = None  # from which `Job.resume` would begin with this stage
 
     def run(self) -> Stages[StageResult[T]]:
         """Within a job's `stages`, write `result = yield from stage.run()`."""

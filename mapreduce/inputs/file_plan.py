@@ -1,13 +1,15 @@
 """How files are cut into segments, or spooled where they can be read only from the start."""
 
 from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
 from itertools import chain, groupby, islice, starmap
 
 from mapreduce.inputs.files.listing import Listing
 from mapreduce.inputs.files.windows import Window, is_mid_line
 from mapreduce.inputs.formats.partitions import reader_for
 from mapreduce.inputs.formats.reader import Reader, starts_packed
-from mapreduce.inputs.plans import MOST_SEGMENTS, Plan
+from mapreduce.inputs.plans import MOST_SEGMENTS, Plan, digest_of
 from mapreduce.inputs.reading import Reading
 from mapreduce.inputs.segments import (
     Extent,
@@ -18,6 +20,7 @@ from mapreduce.inputs.segments import (
     Unpacked,
 )
 from mapreduce.inputs.skips import Skips
+from mapreduce.inputs.spans import Coverage, Units
 from mapreduce.resources import machine
 from mapreduce.resources.sizes import KIB
 from mapreduce.shuffle.pieces import Piece, PieceWriter
@@ -35,7 +38,7 @@ class FilePlan(Plan):
 
     def __init__(self, listing: Listing, reader: Reader, takes_text: bool) -> None:
         self._listing, self._reader, self._takes_text = listing, reader, takes_text
-        self.skip_bad = reader.skip_bad
+        self.skip_bad, self.patterns = reader.skip_bad, listing.patterns
         size, has_pipes = 0, False
         for file in listing:
             is_tar = listing.has_tars and archive_kind(file.name) is not None
@@ -56,20 +59,37 @@ class FilePlan(Plan):
     def skips(self) -> Skips:
         return self._listing.skips
 
+    def settings(self) -> object:
+        return self._reader.settings(), self._takes_text
+
+    @cached_property
+    def identity(self) -> str | None:
+        if any(file.stamp is None for file in self._listing):
+            return None
+        return digest_of(ascii(file.contents).encode() for file in self._listing)
+
+    def numbers(self) -> dict[str | None, int]:
+        listing = copy(self._listing)
+        listing.skips = Skips()  # those in a tar will be met again
+        units = map(Units().next, listing.unpacked(self._planning.budget))
+        return {unit: number for number, unit in enumerate(units)}
+
     def spool_file(self, segment: Segment) -> str | None:
         if type(segment) is FileSegment:
             return None
         if isinstance(segment, Unpacked):
             return segment.file.member.path if segment.is_last else None
-        kept = segment.kept if isinstance(segment, Spool) else None
+        kept = segment.kept if isinstance(segment, Spool) and segment.is_last else None
         return kept[0].path if isinstance(kept, list) else None
 
     def _is_tied(self, segment: Segment) -> bool:
-        return isinstance(segment, Unpacked) and not segment.is_last
+        return isinstance(segment, Unpacked | Spool) and not segment.is_last
 
     def _whole_segments(self) -> Iterator[Segment]:
         files = enumerate(self._listing.unpacked(self._planning.budget))
-        whole = starmap(self._whole, files)
+        whole: Iterator[FileSegment] = starmap(self._whole, files)
+        if self._coverage is not None:
+            whole = _unfinished(whole, self._coverage)
         return (
             self._with_copies(whole) if self._listing.has_tars else self._spooled_if_needed(whole)
         )
@@ -85,10 +105,10 @@ class FilePlan(Plan):
     def _spooled_if_needed(self, segments: Iterator[FileSegment]) -> Iterator[Segment]:
         least = self._planning.budget.window // 4
         for segment in segments:
-            file, reader, _, size, number = segment
+            file, reader, size = segment.file, segment.reader, segment.size
             is_stream = file.size is None or (file.member and _is_passing(file))
             if is_stream or (size >= least and self._would_idle_workers(file, size, reader)):
-                yield from self._spool(file, reader, number)
+                yield from self._spool(segment)
             else:
                 yield segment
 
@@ -111,12 +131,12 @@ class FilePlan(Plan):
         path = planning.new_file().path
         writer = store_of(path).create(path)
         try:
-            for file, reader, _, end, number in islice(segments, most):
-                for chunk in members.member_chunks(file, planning.budget.window):
+            for segment in islice(segments, most):
+                for chunk in members.member_chunks(segment.file, planning.budget.window):
                     writer.write(chunk)
-                copy = file._replace(member=members.Copy(path, size))
-                copies.append(Unpacked(copy, reader, 0, end, number))
-                size += end
+                copied = segment.file._replace(member=members.Copy(path, size))
+                copies.append(Unpacked(*segment._replace(file=copied)))
+                size += segment.size
                 if size >= planning.budget.piece:
                     break
             writer.finish()
@@ -135,13 +155,15 @@ class FilePlan(Plan):
         is_large = _cost(size, compression is not None) > share * self.cost
         return is_large and reader.can_spool and self._planning.may_spool_files
 
-    def _spool(self, file: InputFile, reader: Reader, number: int) -> Iterator[Segment]:
+    def _spool(self, whole: FileSegment) -> Iterator[Segment]:
+        file, reader = whole.file, whole.reader
         planning, read = self._planning, list[int]()
         reading = Reading(planning.budget, planning.needs.cuts, planning.codec, read.append)
         machine.keep_freed_buffers()
         windows = reader.windows(file, 0, file.size or 0, reading)
         is_rereadable = reader.is_plain(file) and not is_url(file.path) and not starts_packed(file)
-        for first in windows:
+        first, low = next(windows, None), 0
+        while first:
             spooled = self._spool_windows(first, windows, is_rereadable)
             kept: list[Piece] | Extent
             if is_rereadable:
@@ -149,8 +171,11 @@ class FilePlan(Plan):
                 kept = Extent(places)
             else:
                 kept = self._copy(spooled)
-            lines = first.lines_before or 0
-            yield Spool(file, reader, kept, sum(read), first.offset, lines, first.header, number)
+            place = first.offset, first.lines_before or 0, first.header, whole.file_number
+            first = next(windows, None)
+            high = first.offset if first else 0
+            yield Spool(file, reader, kept, sum(read), *place, whole.unit, low, high)
+            low = high
             read.clear()
 
     def _spool_windows(
@@ -179,19 +204,21 @@ class FilePlan(Plan):
         if isinstance(segment, Spool):
             kept = segment.kept
             return segment, None, kept.size if isinstance(kept, Extent) else cost
-        file, reader, start, end, _ = segment
-        if end - start > cost and reader.can_split(file) and _is_seekable(file):
-            return segment._replace(end=start + cost), segment._replace(start=start + cost), cost
-        return segment, None, _cost(end - start, hinted_compression(file.name) is not None)
+        if segment.size > cost and segment.can_split:
+            cut = segment.start + cost
+            return segment._replace(end=cut, high=0), segment._replace(start=cut, low=0), cost
+        return segment, None, _cost(segment.size, hinted_compression(segment.file.name) is not None)
+
+
+def _unfinished(files: Iterator[FileSegment], coverage: Coverage) -> Iterator[FileSegment]:
+    """Give whole files their units, and drop those that are covered before they are unpacked."""
+    units = Units()
+    segments = (segment._replace(unit=units.next(segment.file)) for segment in files)
+    return (segment for segment in segments if any(coverage.gaps(segment.span)))
 
 
 def _is_passing(file: InputFile) -> bool:
     return file.member is not None and isinstance(file.member, members.Passing)
-
-
-def _is_seekable(file: InputFile) -> bool:
-    """Say whether several tasks can each reach their range of a file without unpacking it."""
-    return file.member is None or isinstance(file.member, members.Slice)
 
 
 def _cost(size: int, is_compressed: bool) -> int:

@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any, NoReturn
 
 from mapreduce.errors import RecordError
-from mapreduce.inputs.places import Span, end_of, start_of
-from mapreduce.inputs.reading import Batch
-from mapreduce.resources.budget import Budget
+from mapreduce.inputs.places import PlaceRange, end_of, start_of
+from mapreduce.inputs.reading import Batch, Reading
 
 type Row = tuple[Batch, int]  # a batch, and an index in it
 _GROWTH = 8  # of text that becomes objects
@@ -24,7 +23,7 @@ class _Group(Batch):
         )
 
 
-def in_lists(batches: Iterable[Batch], size: int, budget: Budget) -> Iterator[Batch]:
+def in_lists(batches: Iterable[Batch], size: int, reading: Reading) -> Iterator[Batch]:
     """Regroup records into lists of `size`, or fewer if they would outgrow a largest record."""
     group: list[Any] = []
     weight = 0.0
@@ -38,9 +37,16 @@ def in_lists(batches: Iterable[Batch], size: int, budget: Budget) -> Iterator[Ba
             at += taken
             weight += batch.stored_size() * taken / count
             last = batch, at - 1
-            if len(group) == size or weight * _GROWTH >= budget.record:
+            if len(group) == size or weight * _GROWTH >= reading.budget.record:
                 yield as_one(group, first, last)
                 group, weight = [], 0
+                if (
+                    at < count
+                    and reading.bounds.may_stop_in_batch()
+                    and reading.bounds.deadline.has_passed()
+                ):
+                    reading.bounds.stop(batch.offsets()[at])
+                    return
         batch.records.clear()
     if group:
         yield as_one(group, first, last)
@@ -51,5 +57,5 @@ def as_one(record: Any, first: Row, last: Row) -> Batch:
     return _Group([record], partial(_span, first, last), 0)
 
 
-def _span(first: Row, last: Row, _: int) -> Span:
-    return Span(start_of(Batch.where(*first)), end_of(Batch.where(*last)))
+def _span(first: Row, last: Row, _: int) -> PlaceRange:
+    return PlaceRange(start_of(Batch.where(*first)), end_of(Batch.where(*last)))

@@ -21,7 +21,7 @@ class Position(NamedTuple):
         return self.line
 
 
-class Span(NamedTuple):
+class PlaceRange(NamedTuple):
     """The place of a record that stands for several."""
 
     first: Place | Position
@@ -35,15 +35,15 @@ class Span(NamedTuple):
         return f"{unit}s {number} to {end.rpartition(' ')[2]}"
 
 
-type Where = Place | Position | Span
+type Where = Place | Position | PlaceRange
 
 
 def start_of(place: Where) -> Place | Position:
-    return place.first if isinstance(place, Span) else place
+    return place.first if isinstance(place, PlaceRange) else place
 
 
 def end_of(place: Where) -> Place | Position:
-    return place.last if isinstance(place, Span) else place
+    return place.last if isinstance(place, PlaceRange) else place
 
 
 class LineCounter:

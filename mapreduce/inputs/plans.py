@@ -1,23 +1,31 @@
 """Plans: how the driver hands a source out to map tasks, in input order."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any, NamedTuple
+
+from xxhash import xxh3_128
 
 from mapreduce.callbacks import task_state
 from mapreduce.callbacks.user_errors import raise_at
 from mapreduce.inputs.files.windows import Cuts
 from mapreduce.inputs.segments import Segment, Stored
 from mapreduce.inputs.skips import Skips
+from mapreduce.inputs.spans import Coverage
 from mapreduce.kernels.codec.values import Codec
 from mapreduce.kernels.formats.record_formats import RecordFormat
 from mapreduce.kernels.formats.record_writer import RecordWriter
 from mapreduce.resources.budget import Budget
 from mapreduce.shuffle.blocks import BlockFile
-from mapreduce.shuffle.pieces import Piece, PieceWriter, size_of
-from mapreduce.storage.store import InputFile
+from mapreduce.shuffle.pieces import Piece, PieceWriter, chunks_of, size_of
+from mapreduce.storage import locked_dirs
+from mapreduce.storage.store import Bytes, InputFile
 
 MOST_SEGMENTS = 2048  # handed to a task at once
+_LEAST_LEFT = 0.01  # of a resumed input, since what is covered is only an estimate
 
 
 class InputNeeds(NamedTuple):
@@ -52,6 +60,36 @@ class Plan:
     skip_bad = 0  # how many malformed records may pass
     has_large_windows = False
     batch_size: int | None = None  # if tasks gather the records into lists
+    patterns: Sequence[str] = ()  # that name its files
+    _coverage: Coverage | None = None  # what a checkpoint has done already
+
+    def settings(self) -> object:
+        """Return what, besides the input itself, decides its records."""
+        return None
+
+    @property
+    def identity(self) -> str | None:
+        """A digest that changes whenever the input does, or None if there is no telling."""
+        raise NotImplementedError
+
+    def numbers(self) -> dict[str | None, int]:
+        """Return the number of each of the input's units."""
+        return {self.identity: 0}
+
+    def resume(self, coverage: Coverage, size: int) -> None:
+        """Give each segment its unit, and leave out what is covered: about `size` bytes."""
+        self._coverage = coverage
+        self._segments = self._uncovered(self._whole_segments(), coverage)
+        if self.size:
+            self.cost = int(self.cost * max(1 - size / self.size, _LEAST_LEFT))
+
+    def _uncovered(self, segments: Iterator[Segment], coverage: Coverage) -> Iterator[Segment]:
+        for segment in segments:
+            gaps = [segment.between(*gap) for gap in coverage.gaps(segment.span)]
+            yield from (gap.tied() for gap in gaps[:-1])
+            yield from gaps[-1:]
+            if not gaps and (path := self.spool_file(segment)):
+                locked_dirs.discard(path)
 
     def files(self) -> Iterator[InputFile]:
         return iter(())
@@ -100,14 +138,27 @@ class Plan:
 class StoredPlan(Plan):
     """The plan for an earlier job's result."""
 
-    def __init__(self, pieces: list[Piece], record_format: type[RecordFormat]) -> None:
-        self._pieces, self._format = pieces, record_format
+    def __init__(
+        self, pieces: list[Piece], record_format: type[RecordFormat], is_checkpointed: bool
+    ) -> None:
+        self._pieces, self._format, self._is_checkpointed = pieces, record_format, is_checkpointed
         self.size = self.cost = size_of(pieces)
 
+    def settings(self) -> object:
+        return self._format.__name__
+
+    @cached_property
+    def identity(self) -> str:
+        if not self._is_checkpointed:
+            return digest_of(chunks_of(self._pieces))
+        # A checkpoint's files keep their names, which spares reading them.
+        places = [(os.path.basename(piece.path), *piece[1:]) for piece in self._pieces]
+        return digest_of([repr(places).encode()])
+
     def _whole_segments(self) -> Iterator[Segment]:
-        before = 0
+        before, unit = 0, self.identity if self._coverage else None
         for piece in self._pieces:
-            yield Stored(piece, self._format, before, 0, piece.records)
+            yield Stored(piece, self._format, before, 0, piece.records, unit=unit)
             before += piece.records
 
     def _split(self, segment: Stored, cost: int) -> tuple[Segment, Segment | None, int]:
@@ -134,9 +185,24 @@ class ItemsPlan(Plan):
         return iter(self._files())
 
     def spool_file(self, segment: Segment) -> str | None:
-        return segment.piece.path if isinstance(segment, Stored) else None
+        return segment.piece.path if isinstance(segment, Stored) and segment.is_last else None
+
+    def _is_tied(self, segment: Segment) -> bool:
+        return isinstance(segment, Stored) and not segment.is_last
+
+    @cached_property
+    def identity(self) -> str:
+        """Only their contents can tell, so this encodes all the items at once."""
+        self._encoded = list(self._encode_all())
+        return digest_of(_contents(self._encoded))
 
     def _whole_segments(self) -> Iterator[Segment]:
+        if self._coverage is None:
+            return self._encode_all()
+        unit = self.identity
+        return (segment._replace(unit=unit) for segment in self._encoded)
+
+    def _encode_all(self) -> Iterator[Stored]:
         # An item may stand for much work, such as a URL, so there are always several tasks.
         seen, tasks = 0, 4 * self._planning.budget.workers
         for path, group in self._groups:
@@ -166,3 +232,17 @@ class ItemsPlan(Plan):
                 raise_at(error, f"record {seen + 1} of mr.items")
             records.flush()
         return writer.pieces[0] if writer.pieces else None
+
+
+def _contents(segments: list[Stored]) -> Iterator[Bytes]:
+    for path, group in groupby(segments, attrgetter("path")):
+        of_file = list(group)
+        yield ascii((path, of_file[0].records_before)).encode()
+        yield from chunks_of(segment.piece for segment in of_file)
+
+
+def digest_of(chunks: Iterable[Bytes]) -> str:
+    digest = xxh3_128()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()

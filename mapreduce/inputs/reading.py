@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, NoReturn
 
 from mapreduce.callbacks.user_errors import explained, is_skippable, last_line, raise_at
 from mapreduce.errors import shorten
+from mapreduce.inputs.bounds import Bounds
 from mapreduce.inputs.files.windows import Cuts, Cutter, Place, Window
-from mapreduce.inputs.places import LineCounter, Position, Span, Where, end_of, start_of
+from mapreduce.inputs.places import LineCounter, PlaceRange, Position, Where, end_of, start_of
 from mapreduce.inputs.skips import Failure, Skip, Skips, skip_errors_remedy
 from mapreduce.kernels.codec.values import Codec
 from mapreduce.resources.budget import Budget
@@ -39,7 +40,7 @@ class Batch(NamedTuple):
         where, counter = self.where(index), LineCounter()
         first, last = counter.position(start_of(where)), counter.position(end_of(where))
         remedy = skip_errors_remedy(0) if is_in_mapper and is_skippable(error) else ""
-        place = f"{Span(first, last)}\nrecord: {shorten(record)}"
+        place = f"{PlaceRange(first, last)}\nrecord: {shorten(record)}"
         raise_at(error, place, remedy, path=first.path, line=first.line, record=record)
 
     def offsets(self) -> Sequence[int]:
@@ -66,10 +67,15 @@ class Reading:
     ) -> None:
         self.budget, self.cuts, self.codec, self.advance = budget, cuts, codec, advance
         self.skips = Skips()
+        self.bounds = Bounds(cuts, self.skips.total)
         self.rejects: RejectWriter | None = None
         self._lines = LineCounter()
         self.is_line_by_line = False
         self.takes_arrow = False  # columns take less memory than objects, so windows are larger
+
+    def forget_skips(self) -> None:
+        self.skips = Skips()
+        self.bounds.count_skips = self.skips.total
 
     def skip(self, where: Where, reason: str, record: object, allowed: int) -> None:
         """Leave out a malformed record, or fail if it is one more than `allowed`."""

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from mapreduce.inputs.files.windows import Window
-from mapreduce.inputs.formats.reader import Reader
+from mapreduce.inputs.formats.reader import Reader, starts_packed
 from mapreduce.inputs.places import Position
 from mapreduce.inputs.reading import Batch, Reading, Text
+from mapreduce.inputs.spans import END, Point, Span
 from mapreduce.kernels.formats.record_formats import RecordFormat
 from mapreduce.kernels.text.lines import count_lines
 from mapreduce.shuffle.pieces import Piece, chunks_of
 from mapreduce.storage import store_of
 from mapreduce.storage.store import InputFile
+lazy from mapreduce.storage import members
 
 
 class FileSegment(NamedTuple):
@@ -23,6 +25,9 @@ class FileSegment(NamedTuple):
     start: int
     end: int
     file_number: int = 0  # among those of its source
+    unit: str | None = None  # see `Span`, for these three
+    low: int = 0
+    high: int = 0
 
     def __str__(self) -> str:
         return f"{self.file.name}, bytes {self.start} to {self.end}"
@@ -32,13 +37,41 @@ class FileSegment(NamedTuple):
         return self.end - self.start
 
     def windows(self, reading: Reading) -> Iterator[Window]:
-        return self.reader.windows(self.file, self.start, self.end, reading)
+        return reading.bounds.within(self.reader.windows(self.file, self.start, self.end, reading))
 
     def batches(self, reading: Reading) -> Iterator[Batch]:
         return self.reader.batches(self.file, self.start, self.end, reading)
 
     def texts(self, reading: Reading) -> Iterator[Text]:
         return self.reader.texts(self.file, self.start, self.end, reading)
+
+    @property
+    def can_split(self) -> bool:
+        """Say whether several tasks can each reach their range of the file without unpacking it."""
+        member = self.file.member
+        is_seekable = member is None or isinstance(member, members.Slice)
+        return is_seekable and self.reader.can_split(self.file)
+
+    @property
+    def span(self) -> Span:
+        end = END if self.end == (self.file.size or 0) else (self.end, 0)
+        if self.high:
+            end = self.end - 1 if self.can_split else 0, self.high
+        return Span(self.unit, self.file_number, (self.start, self.low), end)
+
+    def between(self, start: Point, end: Point) -> Self:
+        size = self.file.size or 0
+        last = min(end[0] + bool(end[1]), size) if self.can_split else size
+        return self._replace(start=start[0], end=last, low=start[1], high=end[1])
+
+    def point_of(self, position: int, row_group: int | None) -> Point:
+        if self.can_split and row_group is not None:
+            return row_group, position
+        return (position, 0) if self.can_split and not starts_packed(self.file) else (0, position)
+
+    def tied(self) -> FileSegment:
+        """Return it as one whose scratch file, if it has one, the next segment needs too."""
+        return self
 
 
 class Unpacked(FileSegment):
@@ -53,6 +86,9 @@ class LastUnpacked(Unpacked):
 
     __slots__ = ()
     is_last = True
+
+    def tied(self) -> FileSegment:
+        return Unpacked(*self)
 
 
 class Extent(NamedTuple):
@@ -82,11 +118,18 @@ class Spool(NamedTuple):
     lines_before: int
     header: object
     file_number: int
+    unit: str | None
+    low: int
+    high: int
+    is_last: bool = True  # of the segments that share its scratch file
 
     def __str__(self) -> str:
         return f"{self.file.name}, from line {self.lines_before + 1}"
 
     def windows(self, reading: Reading) -> Iterator[Window]:
+        return reading.bounds.within(self._windows(reading))
+
+    def _windows(self, reading: Reading) -> Iterator[Window]:
         kept, file = self.kept, self.file
         windows = self._copies(kept) if isinstance(kept, list) else kept.windows(file, self.header)
         for window in windows:
@@ -105,6 +148,21 @@ class Spool(NamedTuple):
     def texts(self, reading: Reading) -> Iterator[Text]:
         return self.reader.texts_in(self.windows(reading), reading)
 
+    @property
+    def span(self) -> Span:
+        return Span(
+            self.unit, self.file_number, (0, self.low), (0, self.high) if self.high else END
+        )
+
+    def between(self, start: Point, end: Point) -> Self:
+        return self._replace(low=start[1], high=end[1])
+
+    def point_of(self, position: int, row_group: int | None) -> Point:
+        return 0, position
+
+    def tied(self) -> Self:
+        return self._replace(is_last=False)
+
 
 class Stored(NamedTuple):
     """Records `start` to `end` of a piece: of an earlier job's result, or of the user's items."""
@@ -115,6 +173,10 @@ class Stored(NamedTuple):
     start: int
     end: int
     path: str | None = None  # of the file that the records were read from
+    unit: str | None = None
+    is_last: bool = True  # of the segments that share its piece
+    low: int = 0  # never set, since `start` and `end` are exact
+    high: int = 0
 
     def __str__(self) -> str:
         return f"records {self.records_before + self.start + 1} to {self.records_before + self.end}"
@@ -133,7 +195,8 @@ class Stored(NamedTuple):
             records = record_format.read(chunk)
             first, after = max(self.start, at), at + len(records)
             if records := records[first - at : self.end - at]:
-                before = self.records_before + first
+                if reading.bounds.stops_at(before := self.records_before + first):
+                    return
                 yield Batch(records, partial(_place, before), before, size=len(chunk))
                 reading.advance(len(chunk))
             at = after
@@ -142,6 +205,21 @@ class Stored(NamedTuple):
 
     def texts(self, reading: Reading) -> Iterator[Text]:
         return self.batches(reading)
+
+    @property
+    def span(self) -> Span:
+        before = self.records_before
+        return Span(self.unit, 0, (0, before + self.start), (0, before + self.end))
+
+    def between(self, start: Point, end: Point) -> Self:
+        before = self.records_before
+        return self._replace(start=start[1] - before, end=end[1] - before)
+
+    def point_of(self, position: int, row_group: int | None) -> Point:
+        return 0, position
+
+    def tied(self) -> Self:
+        return self._replace(is_last=False)
 
 
 Segment = FileSegment | Spool | Stored

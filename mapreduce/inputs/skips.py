@@ -71,6 +71,9 @@ class Skips:
         if self.failure:
             self.failure = self.failure._replace(record=pickled(self.failure.record, dumps))
 
+    def total(self) -> int:
+        return self.count + self.passed_over.total()
+
     def pass_over(self, file: str) -> None:
         self.passed_over["skipped_files"] += 1
         self.files += [file][: _NAMED_SKIPS - len(self.files)]

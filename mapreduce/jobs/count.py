@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, KeysView, Sequence, ValuesView
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from mapreduce.arguments import check_functions
+from mapreduce.engine.job import names_of
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit
@@ -95,3 +96,6 @@ class KeyCount(Counting):
         for batch in context.batches(split):
             map_keys(batch, self.keys, pairs.emitter, context.skipper)
         return pairs.finish()
+
+    def description(self) -> object:
+        return names_of([self.keys])

@@ -39,6 +39,21 @@ class Selection(NamedTuple):
     def files(self) -> set[str]:
         return self.keys.files
 
+    @property
+    def low(self) -> bytes:
+        return self.keys.low
+
+    @property
+    def high(self) -> bytes | None:
+        return self.keys.high
+
+    @property
+    def whole(self) -> object:
+        return self.keys.whole, self.floor
+
+    def between(self, low: bytes, high: bytes | None) -> Selection:
+        return self._replace(keys=self.keys.between(low, high))
+
 
 class _Candidates(NamedTuple):
     """The keys of one range that may be in the job's top."""
@@ -59,6 +74,7 @@ class Counting(ShuffleJob):
     """The base of the jobs that count keys. A subclass gives the `map` step."""
 
     aggregate = Count()
+    after_map = frozenset({"top", "floor", "order"})
 
     def __init__(self, top: int | None, min_count: int, order: str) -> None:
         check_integer("top", 0 if top is None else top, 0)
@@ -72,24 +88,29 @@ class Counting(ShuffleJob):
         ranges = yield from shuffle(runs, budget, self.merge, self.group_of)
         selections, stats = [Selection(keys, self.floor) for keys in ranges], {}
         if self.top is not None:
-            candidates = yield from Stage("reduce", self.shortlist, selections).values()
+            candidates = yield from Stage(
+                "reduce", self.shortlist, selections, is_divisible=True
+            ).values()
             stats["distinct"] = sum(found.distinct for found in candidates)
             selections = _select_top(candidates, self.top)
         if self.order == "key":
-            outputs = yield from Stage("reduce", self.list_by_key, selections).values()
+            listing = Stage("reduce", self.list_by_key, selections, is_divisible=self.top is None)
+            outputs = yield from listing.values()
         else:
             outputs = yield from self._order_by_count(selections, budget)
         return JobOutput(outputs, stats)
 
     def _order_by_count(self, selections: list[Selection], budget: Budget) -> Stages[list[Output]]:
-        ranked = yield from Stage("reduce", self.rank, selections).values()
+        ranking = Stage("reduce", self.rank, selections, is_divisible=self.top is None)
+        ranked = yield from ranking.values()
         rare = [found.rare[count] for count in reversed(range(_RARE)) for found in ranked]
         if not (common := [run for found in ranked for run in found.common]):
             return rare
         keeps = {path for output in rare for path in output.files}
         # Each record is a group of its own, so `bytes` leaves a bound as it is.
         ranges = yield from shuffle(common, budget, merge_uncombined, bytes, keeps=keeps)
-        return (yield from Stage("sort", self.list_by_count, ranges, keeps).values()) + rare
+        sort = Stage("sort", self.list_by_count, ranges, keeps, is_divisible=True)
+        return (yield from sort.values()) + rare
 
     def shortlist(self, context: TaskContext, selection: Selection) -> _Candidates:
         writer = RunWriter(context.new_file(), context.budget.block)

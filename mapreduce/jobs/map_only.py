@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from mapreduce.engine.job import Job, JobOutput
+from mapreduce.engine.job import Job, JobOutput, names_of
 from mapreduce.engine.stage import Stage, Stages
 from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit, Output
@@ -30,3 +30,6 @@ class MapOnly(Job):
         for batch in context.batches(split):
             map_records(batch, mapper, output.writer, context.draws, context.skipper)
         return output.finish()
+
+    def description(self) -> object:
+        return names_of(self.mappers)

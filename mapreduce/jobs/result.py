@@ -155,7 +155,9 @@ class Result[T](Source[T]):
         return self._outcome
 
     def _plan(self, takes_text: bool) -> Plan:
-        return StoredPlan(self._open().pieces, self._outcome.formats.kept)
+        return StoredPlan(
+            self._open().pieces, self._outcome.formats.kept, self._outcome.is_checkpointed
+        )
 
     def _definitions(self) -> Iterable[object]:
         return self._outcome.definitions

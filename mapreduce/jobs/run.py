@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from mapreduce.arguments import check_functions, check_plain_functions
-from mapreduce.engine.job import Job
+from mapreduce.engine.job import Job, names_of
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit, Output
@@ -191,6 +191,8 @@ def sources_of(source: object) -> list[Source[Any]]:
 class MapReduce(ShuffleJob):
     """The job of `mr.run` with a reducer or a combiner. It has a mapper for each input."""
 
+    after_map = frozenset({"reducer"})
+
     def __init__(
         self,
         mappers: list[Mapper | None],
@@ -221,8 +223,13 @@ class MapReduce(ShuffleJob):
         )
         output = context.output()
         groups = Groups(records, context.codec, is_sorted)
-        reduce_groups(groups, self.reducer, output.writer, context.draws)
+        context.next_key = reduce_groups(
+            groups, self.reducer, output.writer, context.draws, context.reading.bounds.deadline
+        )
         return output.finish()
+
+    def description(self) -> object:
+        return names_of(self.mappers)
 
 
 def _inputs(source: Any, mapper: Mapper | None) -> list[tuple[Source[Any], Mapper | None]]:

@@ -25,7 +25,8 @@ class ShuffleJob(Job):
     def stages(self, budget: Budget) -> Stages[JobOutput]:
         runs = yield from joined(Stage("map", self.map))
         ranges = yield from shuffle(runs, budget, self.merge, self.group_of)
-        return JobOutput((yield from Stage("reduce", self.reduce, ranges).values()))
+        reduce = Stage("reduce", self.reduce, ranges, is_divisible=True)
+        return JobOutput((yield from reduce.values()))
 
     def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
         raise NotImplementedError

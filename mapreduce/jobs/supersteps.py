@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Unpack
 from mapreduce.arguments import check_functions, check_integer, check_plain_functions
 from mapreduce.callbacks import task_state
 from mapreduce.callbacks.user_errors import raise_at
-from mapreduce.engine.job import JobOutput
+from mapreduce.engine.job import JobOutput, names_of
 from mapreduce.engine.settings import PathName, Settings, resolve
 from mapreduce.engine.stage import Stage, Stages, joined
 from mapreduce.engine.stages.shuffling import consolidate, merge_uncombined, shuffle
@@ -191,6 +191,7 @@ class Supersteps(ShuffleJob):
     """The job of `mr.supersteps`: load the graph into shards, then run a stage a superstep."""
 
     name = "supersteps"
+    after_map = frozenset({"compute", "default", "aggregate", "max_steps", "until"})
 
     def __init__(
         self,
@@ -208,11 +209,27 @@ class Supersteps(ShuffleJob):
         return vars(self) | {"until": None}  # only the driver calls it
 
     def stages(self, budget: Budget) -> Stages[JobOutput]:
-        barrier = _Barrier((yield from self._load_graph(budget)))
-        while not (reason := self._reason_to_stop(barrier)):
-            barrier = yield from self._run_superstep(barrier, budget)
-        outputs = yield from Stage("reduce", self.list_values, barrier.shards).values()
+        return (
+            yield from self._run_from(_Barrier((yield from self._load_graph(budget))), [], budget)
+        )
+
+    def resume(self, state: tuple[_Barrier, list[Totals]], budget: Budget) -> Stages[JobOutput]:
+        barrier, history = state
+        for number, totals in enumerate(history[:-1]):  # `until` may keep what it has seen
+            self._is_enough(totals, number + 1)
+        return self._run_from(barrier, history[:-1], budget)
+
+    def _run_from(
+        self, barrier: _Barrier, history: list[Totals], budget: Budget
+    ) -> Stages[JobOutput]:
+        while not (reason := self._reason_to_stop(barrier, history)):
+            barrier = yield from self._run_superstep(barrier, history, budget)
+        listing = Stage("reduce", self.list_values, barrier.shards, state=(barrier, history))
+        outputs = yield from listing.values()
         return JobOutput(outputs, {"supersteps": barrier.steps, "stopped_by": reason})
+
+    def description(self) -> object:
+        return names_of([self.compute])
 
     def _load_graph(self, budget: Budget) -> Stages[list[Shard]]:
         runs = yield from joined(Stage("map", self.map))
@@ -221,21 +238,31 @@ class Supersteps(ShuffleJob):
         ranges = yield from shuffle(runs, budget, merge_uncombined, self.group_of, count)
         return (yield from Stage("load", self.load, ranges).values())
 
-    def _reason_to_stop(self, barrier: _Barrier) -> str | None:
+    def _reason_to_stop(self, barrier: _Barrier, history: list[Totals]) -> str | None:
+        """`history` gathers the totals of each barrier that `until` is asked about."""
+        # Superstep 0 has had no messages, so its totals say nothing about convergence.
+        if self.until and barrier.steps > 1:
+            history.append(barrier.shards[0].totals)
+            if not barrier.is_halted and self._is_enough(history[-1], barrier.steps - 1):
+                return "until"
         if barrier.is_halted:
             return "halted"
-        try:
-            # Superstep 0 has had no messages, so its totals say nothing about convergence.
-            with task_state.aside():
-                if barrier.steps > 1 and self.until and self.until(barrier.shards[0].totals):
-                    return "until"
-        except Exception as error:
-            raise_at(error, f"until, after superstep {barrier.steps - 1}")
         return "max_steps" if barrier.steps == self.max_steps else None
 
-    def _run_superstep(self, last: _Barrier, budget: Budget) -> Stages[_Barrier]:
+    def _is_enough(self, totals: Totals, superstep: int) -> bool:
+        try:
+            with task_state.aside():
+                return bool(self.until and self.until(totals))
+        except Exception as error:
+            raise_at(error, f"until, after superstep {superstep}")
+
+    def _run_superstep(
+        self, last: _Barrier, history: list[Totals], budget: Budget
+    ) -> Stages[_Barrier]:
         phase = f"superstep {last.steps}" + (f", {last.computed:,} active" if last.steps else "")
-        results, totals, _ = yield from Stage(phase, self.step, last.shards).run()
+        results, totals = yield from Stage(
+            phase, self.step, last.shards, state=(last, history)
+        ).run()
         shards = [
             Shard(
                 _without_runs(shard.messages),

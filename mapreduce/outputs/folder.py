@@ -43,7 +43,7 @@ class FolderTarget(LocalTarget):
             LOCAL.make_folder(folder)
         run_copies([Copy(part, f"{self._draft}/{part.name}", 0, self.name) for part in parts])
         Copy(Part(SUCCESS, []), f"{self._draft}/{SUCCESS}", 0, self.name).run()
-        sync_all(LOCAL.sync_folder, [*folders, self._draft])
+        sync_all(LOCAL.sync, [*folders, self._draft])
 
     def publish(self) -> None:
         if not self._exists and not os.path.lexists(self._path):

@@ -121,6 +121,6 @@ def _remove_made(folder: str) -> None:
 
 def sync_after_commit(folder: str) -> None:
     try:
-        LOCAL.sync_folder(folder)
+        LOCAL.sync(folder)
     except Error as error:
         warn(f"{error}; the output is in place, but might not survive a power cut")

@@ -7,6 +7,7 @@ with the block's offset and raw size, so a block in the wrong place is damage to
 """
 
 import struct
+from collections import deque
 from collections.abc import Iterator
 
 from xxhash import xxh3_64_intdigest
@@ -17,6 +18,7 @@ from mapreduce.storage import store_of
 from mapreduce.storage.store import Bytes, Writer, new_name, shown
 
 _HEADER = struct.Struct("<QII")
+_CHECKED_SPAN = 4 << 20
 _BACKOFF = 32  # blocks that are stored as they are, after one that hardly shrank
 
 
@@ -67,6 +69,16 @@ class BlockFile:
 
 def read_blocks(path: str, start: int, end: int, span: int) -> Iterator[memoryview]:
     """Yield the verified blocks from `start` to `end`, reading about `span` bytes at a time."""
+    for stored, raw_size in _stored_blocks(path, start, end, span):
+        yield stored if len(stored) == raw_size else memoryview(decompress(stored, raw_size))
+
+
+def check_blocks(path: str, size: int) -> None:
+    """Fail unless a file starts with `size` bytes of whole blocks."""
+    deque(_stored_blocks(path, 0, size, _CHECKED_SPAN), maxlen=0)
+
+
+def _stored_blocks(path: str, start: int, end: int, span: int) -> Iterator[tuple[memoryview, int]]:
     store = store_of(path)
     ahead = memoryview(b"")
     while start < end:
@@ -81,7 +93,7 @@ def read_blocks(path: str, start: int, end: int, span: int) -> Iterator[memoryvi
         stored, ahead = ahead[_HEADER.size : size], ahead[size:]
         if checksum != _checksum(stored, start, raw_size):
             raise _damaged(path, start)
-        yield stored if stored_size == raw_size else memoryview(decompress(stored, raw_size))
+        yield stored, raw_size
         start += size
 
 

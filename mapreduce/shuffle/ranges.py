@@ -33,6 +33,14 @@ class KeyRange(NamedTuple):
     def files(self) -> set[str]:
         return {run.path for run in self.runs}
 
+    @property
+    def whole(self) -> object:
+        """What it is a range of."""
+        return self.runs
+
+    def between(self, low: bytes, high: bytes | None) -> KeyRange:
+        return self._replace(low=low, high=high)
+
     def merge(self, budget: Budget, advance: Callable[[int], None]) -> Stream:
         """Return the records in key order, equal keys in the order of their runs."""
         blocks = _memory(budget) // (2 * max(len(self.runs), 1) * budget.block)

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator
 lazy import glob
 
@@ -64,5 +65,13 @@ def _describe(base: str, name: str, status: os.stat_result) -> InputFile:
         and (status.st_blocks or status.st_size > _PAGE or os.statvfs(name).f_blocks)
         and not name.startswith(("/dev/fd/", "/dev/stdin", "/proc/"))
     )
-    size = status.st_size if is_plain else None
-    return InputFile(name, base + name, size, status.st_ino, status.st_mtime_ns)
+    size, stamp = (status.st_size, _stamp(status)) if is_plain else (None, None)
+    return InputFile(name, base + name, size, status.st_ino, status.st_mtime_ns, stamp=stamp)
+
+
+def _stamp(status: os.stat_result) -> object:
+    """A program can set a file's time of writing back, but not its time of change."""
+    times = status.st_mtime_ns, status.st_ctime_ns
+    # Some file systems count whole seconds, so the next write may leave the times as they are.
+    is_doubtful = status.st_ctime_ns % 10**9 == 0 and time.time() - status.st_ctime < 3
+    return None if is_doubtful else times

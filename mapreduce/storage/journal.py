@@ -24,7 +24,7 @@ def rename_all(locked_dir: str, renames: list[Rename]) -> None:
         writer.finish()
     finally:
         writer.abandon()
-    LOCAL.sync_folder(locked_dir)
+    LOCAL.sync(locked_dir)
     for source, target in renames:
         LOCAL.rename(source, target)
 

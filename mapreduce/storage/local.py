@@ -251,10 +251,22 @@ class LocalStore:
         with attempting("read", path):
             return stat.S_ISDIR(os.lstat(path).st_mode)
 
-    def sync_folder(self, folder: str) -> None:
-        with attempting("sync", folder):
-            descriptor = os.open(folder, os.O_RDONLY)
-        LocalWriter(descriptor, folder, durable=True).finish()
+    def sync(self, path: str) -> None:
+        """Make a file, or a folder's list of names, outlast a power cut."""
+        with attempting("sync", path):
+            descriptor = os.open(path, os.O_RDONLY)
+        LocalWriter(descriptor, path, durable=True).finish()
+
+    def link(self, source: str, target: str) -> bool:
+        """Make a hard link, unless the two are on different file systems or theirs has none."""
+        with suppress(OSError):
+            os.link(source, target)
+            return True
+        return False
+
+    def size(self, path: str) -> int:
+        with attempting("read", path):
+            return os.stat(path).st_size
 
     def names(self, folder: str) -> list[str]:
         with attempting("list", folder):

@@ -35,7 +35,8 @@ class RemoteStore:
             url = _url_of(system, name, pattern, path)
             if (size := found[name].get("size")) is None:
                 raise Error(f"cannot read {shown(url)}: its server gives no size; pipe it in")
-            yield InputFile(shown(url), url, size, None, _version(found[name]))
+            version = _version(found[name])
+            yield InputFile(shown(url), url, size, None, version, stamp=version)
 
     def read_input(self, file: InputFile, offset: int, size: int) -> memoryview:
         start = offset - self._offset
@@ -56,6 +57,17 @@ class RemoteStore:
         if len(data) != size:
             raise Error(f"{shown(path)} is damaged: it has been cut short")
         return memoryview(data)
+
+    def size(self, path: str) -> int:
+        with reaching("read", path) as (system, name):
+            return int(system.size(name))
+
+    def copy(self, source: str, target: str) -> None:
+        """Copy a file within one store, which an object store does by itself."""
+        with reaching("read", source) as (_, old), reaching("write", target) as (system, new):
+            if not is_object_store(system):
+                system.makedirs(new.rpartition("/")[0], exist_ok=True)
+            system.cp_file(old, new)
 
     def create(self, path: str) -> RemoteWriter:
         return RemoteWriter(path)

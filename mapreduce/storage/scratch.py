@@ -24,7 +24,7 @@ class Scratch:
     """A new folder under `place`, removed by `close`, on collection or at exit."""
 
     def __init__(self, place: str | None) -> None:
-        place = place or _default_place()
+        place = place or default_place()
         if is_url(place):
             uploads.check_writable(path := f"{place.rstrip('/')}/mapreduce-{new_name()}")
             self._own(path, None)
@@ -93,7 +93,7 @@ def _locked_dir_in(place: str) -> locked_dirs.LockedDir:
     return locked_dir
 
 
-def _default_place() -> str:
+def default_place() -> str:
     """Return the first usual place that is on disk: files in RAM would escape the budget."""
     places = [os.environ.get("TMPDIR", ""), "/tmp", "/var/tmp", os.path.expanduser("~"), "."]
     usable = [place for place in places if os.path.isdir(place) and os.access(place, os.W_OK)]

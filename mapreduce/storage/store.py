@@ -29,6 +29,13 @@ class InputFile(NamedTuple):
     version: object = None  # differs if it is written to
     member: Any = None  # where it lies, if that is in an archive
     partition: Partition = ()  # the fields that its folders give its rows
+    stamp: object = None  # differs, even days later, if its bytes do; None if there is no telling
+
+    @property
+    def contents(self) -> object:
+        """Return what is equal only for this file with these bytes, or None if nothing is."""
+        known = self.name, self.path, self.size, self.identity, self.stamp, self.partition
+        return None if self.stamp is None else known
 
 
 class Writer(Protocol):
@@ -55,6 +62,7 @@ class Store(Protocol):
     def read(self, path: str, offset: int, size: int) -> memoryview:
         """Return exactly `size` bytes."""
 
+    def size(self, path: str) -> int: ...
     def create(self, path: str) -> Writer: ...
     def names(self, folder: str) -> list[str]: ...
     def delete(self, path: str) -> None:

@@ -142,7 +142,7 @@ def pack(context: TaskContext, sections: _Several) -> list[tuple[list[Piece], An
 def _run_copies(driver: Driver, share: int, keeps: set[str], copies: list[Copy]) -> None:
     tasks = _in_tasks([one for copy in copies for one in copy.split(share)], share)
     if len(tasks) > 1:
-        driver.run(Stage("write", write, tasks, keeps, consumes=True))
+        driver.run(Stage("write", write, tasks, keeps, consumes=True, is_saved=False))
     else:
         run_all(copies)
 

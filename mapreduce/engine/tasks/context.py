@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mapreduce.callbacks.task_state import TaskState
 from mapreduce.engine.tasks.heartbeat import Heartbeat
 from mapreduce.engine.tasks.sampling import ReportSampler
+from mapreduce.engine.tasks.splits import SplitReader, until_deadline
 from mapreduce.engine.tasks.task import InputSplit, Output, Task
 from mapreduce.inputs.files.windows import Cuts
 from mapreduce.inputs.reading import Batch, Reading
@@ -50,60 +51,58 @@ class TaskSettings(NamedTuple):
     partitioning: Partitioning | None = None
     skip_errors: int = 0
     keeps_rejects: bool = False
+    output_key: str = ""  # under a checkpoint
 
 
 class TaskContext:
-    """One task's buffers and files, each sized to the budget. `closing` closes the files."""
+    """One task's buffers and files, each sized to the budget."""
 
-    def __init__(
-        self, settings: TaskSettings, task: Task, link: DriverLink, codec: Codec, closing: ExitStack
-    ) -> None:
+    def __init__(self, settings: TaskSettings, task: Task, link: DriverLink, codec: Codec) -> None:
         self.task, self.codec, self.budget = task, codec, settings.budget
         if task.shares_memory:
             self.budget = self.budget._replace(working=self.budget.working - self.budget.unpacking)
-        self._settings, self._link, self._closing = settings, link, closing
-        self.draws = Draws(settings.seed)
-        self.state = TaskState(self.draws)
-        self.heartbeat, self.report = Heartbeat(link), ReportSampler(settings.has_report)
+        self._settings, self.scratch, self.kept_format = settings, settings.scratch, settings.kept
+        self.draws, self.heartbeat = Draws(settings.seed), Heartbeat(link)
         self.reading = Reading(settings.budget, settings.cuts, codec, self.heartbeat.advance)
-        self.output_format = settings.output
-        self.partitioning, self._partition_encoders = settings.partitioning, 0
-        self.files: list[BlockFile] = []
+        self.output_format, self.output_key = settings.output, settings.output_key
+        self.partitioning = settings.partitioning
+        if isinstance(task.input, InputSplit):
+            self.split = SplitReader(task.input, link, self.reading)
+
+    def begin(self, closing: ExitStack) -> None:
+        """Begin a call of the step, whose files `closing` closes. See `Saving` for why several."""
+        self._closing, self._partition_encoders = closing, 0
+        self.state = TaskState(self.draws)
+        self.reading.forget_skips()
+        self.report = ReportSampler(self._settings.has_report)
         self.spills: list[Run] = []
-        self.skipper = None
-        if settings.skip_errors:
-            self.skipper = ErrorSkipper(settings.skip_errors, self.reading, self.state)
-        if settings.keeps_rejects:
+        self.next_key: bytes | None = None  # if a reducer stops at the deadline
+        allowed = self._settings.skip_errors
+        self.skipper = ErrorSkipper(allowed, self.reading, self.state) if allowed else None
+        if self._settings.keeps_rejects:
             self.reading.rejects = RejectWriter(self.new_file)
 
-    def segments(self, split: InputSplit) -> Iterator[Segment]:
-        """Yield the segments. An open split asks for its next ones while it reads these."""
-        segments = list(split.segments)
-        while segments:
-            next_segments = self._link.ask() if split.is_open else list[Segment]
-            for segment in segments:
-                self.state.path = segment.path if isinstance(segment, Stored) else segment.file.name
-                if self.reading.rejects:
-                    self.reading.rejects.segment += 1
-                yield segment
-            segments = next_segments()
+    def segments(self) -> Iterator[Segment]:
+        for segment in self.split.segments():
+            self.state.path = segment.path if isinstance(segment, Stored) else segment.file.name
+            if self.reading.rejects:
+                self.reading.rejects.segment += 1
+            yield segment
         self.state.path = None
 
     def batches(self, split: InputSplit) -> Iterator[Batch]:
         """Yield batches, each good until the next: two of a large record might not fit."""
-        for segment in self.segments(split):
+        for segment in self.segments():
             batches = segment.batches(self.reading)
             if split.batch_size:
-                batches = in_lists(batches, split.batch_size, self.budget)
-            for batch in batches:
+                batches = in_lists(batches, split.batch_size, self.reading)
+            for batch in until_deadline(batches, self.reading):
                 self.draws.begin_batch(split.source, segment.file_number, batch.offsets)
                 yield batch
                 self.draws.end_batch()
-                batch.records.clear()
 
     def new_file(self, may_compress: bool = True) -> BlockFile:
         file = BlockFile(self._settings.scratch, self.task.is_large and may_compress)
-        self.files.append(file)
         # Not `enter_context`, which imports inspect in each new worker.
         return self._closing.push(file)
 
@@ -128,8 +127,8 @@ class TaskContext:
     def read_merged(self, keys: KeyRange) -> Stream:
         return keys.merge(self.budget, self.heartbeat.advance)
 
-    def output(self) -> OutputWriter:
-        return OutputWriter(self, self._settings.kept, self.output_format)
+    def output(self, is_kept: bool = True) -> OutputWriter:
+        return OutputWriter(self, self.kept_format if is_kept else None, self.output_format)
 
     def output_pieces(self) -> PieceWriter:
         """Return a writer of pieces that are small enough to be divided among the parts."""
@@ -164,6 +163,7 @@ class OutputWriter:
         self, context: TaskContext, kept: type[RecordFormat] | None, output: OutputFormat | None
     ) -> None:
         budget, codec, self._has_output = context.budget, context.codec, output is not None
+        self._key = context.output_key
         self._pieces = PieceWriter(context.new_file(), budget.piece)
         self._keeper = self._encoder = self._partitions = None
         if kept is not None:
@@ -186,7 +186,7 @@ class OutputWriter:
             self._keeper.flush()
         kept = self._pieces.pieces
         if self._partitions:
-            return self._partitions.finish(kept, self._spiller.finish)
+            return self._partitions.finish(kept, self._spiller.finish)._replace(key=self._key)
         encoded = self._encoder.finish() if self._encoder else Encoded(kept)
         records = sum(piece.records for piece in encoded.pieces)
-        return Output(kept, encoded if self._has_output else None, records)
+        return Output(kept, encoded if self._has_output else None, records, key=self._key)

@@ -10,10 +10,11 @@ _SECONDS = 0.05
 
 class Heartbeat:
     def __init__(self, link: DriverLink) -> None:
-        self.peak_memory = self._unreported = 0
+        self.peak_memory = self.total = self._unreported = 0
         self._link, self._due = link, time.monotonic() + _SECONDS
 
     def advance(self, size: int) -> None:
+        self.total += size
         self._unreported += size
         if time.monotonic() > self._due:
             self.beat()

@@ -4,6 +4,7 @@ A partition's first records go to the shuffle, which gathers those of all tasks.
 large gets an encoder of its own, and then only a marker, which holds the place of its pieces.
 """
 
+import os
 import sys
 from collections.abc import Callable
 from copy import copy
@@ -63,7 +64,7 @@ class PartitionWriter:
         direct = {}
         for folder, encoder in self._encoders.items():
             if (encoded := encoder.finish()).pieces:
-                marker = encoded.pieces[0].path  # no other encoder writes to this file
+                marker = os.path.basename(encoded.pieces[0].path)  # no other encoder has this file
                 direct[marker] = encoded._replace(partition=folder)
                 self._partitioner.mark(folder, marker)
         partitioned = Partitioned(finish_runs(), direct, self._folders.types)

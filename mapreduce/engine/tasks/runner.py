@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 
 from mapreduce.callbacks import task_state
 from mapreduce.callbacks.user_errors import raise_at
@@ -23,21 +24,26 @@ class TaskRunner:
     ) -> None:
         self._job, self._settings, self._setup = job, settings, setup
 
-    def __call__(self, task: Task, link: DriverLink, tokens: TokenTable) -> TaskResult:
+    def __call__(self, task: Task, link: DriverLink, tokens: TokenTable) -> list[TaskResult]:
         self._set_up()
+        context = TaskContext(self._settings, task, link, codec_for(tokens))
+        run = partial(self._run, context, tokens)
+        return list(task.saving.run_in_parts(context, run)) if task.saving else [run(task.input)]
+
+    def _run(self, context: TaskContext, tokens: TokenTable, item: object) -> TaskResult:
+        task = context.task
         step = getattr(self._job, task.step) if isinstance(task.step, str) else task.step
         with ExitStack() as closing:
-            context = TaskContext(self._settings, task, link, codec_for(tokens), closing)
+            context.begin(closing)
             try:
                 with task_state.entered(context.state):
-                    value = step(context, task.input)
+                    value = step(context, item)
             except RecordError as error:
                 raise_at(error, str(task.input))
             rejects = context.reading.rejects.finish() if context.reading.rejects else []
         context.reading.skips.pickle_failure(dumps_for(tokens))
         return TaskResult(
             value,
-            [file.path for file in context.files if file.size],
             dict(context.state.counters),
             tokens.used,
             context.reading.skips,
@@ -48,6 +54,7 @@ class TaskRunner:
             [group for watched in context.report.largest_groups for group in watched.groups],
             [histogram.result() for histogram in context.report.histograms],
             rejects,
+            source=getattr(item, "source", 0),
         )
 
     def _set_up(self) -> None:

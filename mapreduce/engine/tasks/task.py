@@ -1,11 +1,12 @@
 """The messages between the driver and a worker: a task, and its result. Both are small."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from mapreduce.inputs.segments import Segment
 from mapreduce.inputs.skips import Skips
+from mapreduce.inputs.spans import Span
 from mapreduce.outputs.formats.base import Encoded
 from mapreduce.shuffle.pieces import Piece, files_of
 from mapreduce.shuffle.runs import Run
@@ -33,6 +34,7 @@ class Output(NamedTuple):
     encoded: Encoded | None  # for the output
     records: int
     partitioned: Partitioned | None = None  # in place of `encoded`
+    key: str = ""  # of the output that they were encoded for, under a checkpoint
 
     @property
     def files(self) -> set[str]:
@@ -47,6 +49,7 @@ class InputSplit(NamedTuple):
     segments: list[Segment]
     is_open: bool = False  # the task asks for further segments as it goes
     batch_size: int | None = None  # if the mapper takes lists of records
+    is_ordered: bool = True  # see `InputNeeds`
 
     def __str__(self) -> str:
         first, last = self.segments[0], self.segments[-1]
@@ -65,6 +68,7 @@ class Task(NamedTuple):
     input: Any  # an input split, a key range or the like
     is_large: bool  # its job is, so scratch is compressed and runs are long
     shares_memory: bool  # with a decompressor
+    saving: Any = None  # a `Saving`, under a checkpoint
 
     @property
     def name(self) -> str:
@@ -75,7 +79,6 @@ class TaskResult(NamedTuple):
     """What a step returned, and what it did. Its files count once the driver accepts this."""
 
     value: Any
-    files: list[str]
     counters: dict[str, float]
     tokens: set[str]  # of the definitions that its records refer to
     skips: Skips
@@ -86,3 +89,8 @@ class TaskResult(NamedTuple):
     largest_groups: list[tuple[int, int, bytes]]  # the bytes, records and key of each
     histograms: list[Histogram]
     rejects: list[Piece]
+    source: int = 0  # of a map task
+    # Under a checkpoint, a task has a result for each part of its input, with these:
+    spans: Sequence[Span] = ()
+    saved: Sequence[str] = ()  # the names of its entry and files
+    imports: dict[str, Any] | None = None  # see `imported_files`

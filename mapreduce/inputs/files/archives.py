@@ -79,7 +79,8 @@ def _once_each(entries: Iterator[Entry]) -> Iterator[Entry]:
 
 def _entry(archive: InputFile, name: str, size: int, member: object) -> Entry:
     path = "/".join(part for part in name.split("/") if part not in ("", ".", ".."))
-    return Entry(path, InputFile(f"{archive.name}/{path}", MEMBER_PATH, size, member=member))
+    file = InputFile(f"{archive.name}/{path}", MEMBER_PATH, size, member=member)
+    return Entry(path, file._replace(stamp=archive.contents))
 
 
 def _zip_entries(archive: InputFile) -> Iterator[Entry]:

@@ -28,12 +28,12 @@ class Listing:
     """
 
     def __init__(self, patterns: Iterable[str], has_fields: bool = False) -> None:
-        self.skips = Skips()
+        self.patterns, self.skips = list(patterns), Skips()
         self.has_tars = False  # whose members are known only once they are unpacked
         self._has_fields = has_fields
         self._packed: list[bytes] = []
         self._recent: list[InputFile] = []
-        for pattern in patterns:
+        for pattern in self.patterns:
             for file in self._at_least_one(self._find(pattern), shown(pattern)):
                 self._recent.append(file)
                 if len(self._recent) == _MOST_UNPACKED:

@@ -44,6 +44,14 @@ class Window(NamedTuple):
     def place(self, line: int) -> Place:
         return Place(self.file, self.offset, self.lines_before, line)
 
+    def between(self, low: int, high: int) -> Window:
+        """Return the text from the offset `low` up to `high`, which are cuts."""
+        before, lines = max(low - self.offset, 0), self.lines_before
+        data = self.data[before : max(high - self.offset, 0)]
+        if before and data and lines is not None:
+            lines += count_lines(self.data[:before])
+        return self._replace(data=data, offset=self.offset + before, lines_before=lines)
+
     def line_starts(self) -> list[int]:
         return list(accumulate(map(len, split_lines(self.data, None, True)), initial=self.offset))
 

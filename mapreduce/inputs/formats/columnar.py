@@ -40,6 +40,12 @@ class ColumnarReader(Reader):
         self._first = self._first or file
         return self
 
+    def settings(self) -> object:
+        assert self._first is not None
+        self._learn_schema(self._first)
+        schema, self._schema = self._schema, None
+        return "arrow", self._rows.settings(), list(dict(self._first.partition)), str(schema)
+
     def is_plain(self, file: InputFile) -> bool:
         return self._rows.is_plain(file)
 

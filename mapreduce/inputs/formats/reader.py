@@ -109,10 +109,14 @@ class Reader:
         return transcoded(chunks, self.encoding, self.errors) if self.encoding else chunks
 
     def batches(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Batch]:
-        return self.batches_in(self.windows(file, start, end, reading), reading)
+        return self.batches_in(
+            reading.bounds.within(self.windows(file, start, end, reading)), reading
+        )
 
     def texts(self, file: InputFile, start: int, end: int, reading: Reading) -> Iterator[Text]:
-        return self.texts_in(self.windows(file, start, end, reading), reading)
+        return self.texts_in(
+            reading.bounds.within(self.windows(file, start, end, reading)), reading
+        )
 
     def batches_in(self, windows: Iterable[Window], reading: Reading) -> Iterator[Batch]:
         windows = admitted(windows, self.parsed_size, reading.budget)
@@ -147,6 +151,11 @@ class Reader:
     def known_names(self) -> Iterable[str] | None:
         """Return the columns that every file has, in the order of the first, if that is known."""
         return None
+
+    def settings(self) -> object:
+        """Return what, besides a file itself, decides its records. All files have been met."""
+        options = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return type(self).__name__, options | {"skip_bad": None}
 
     def stored_batches(
         self, file: InputFile, start: int, end: int, reading: Reading

@@ -48,6 +48,9 @@ class ByExtension(Reader):
         self._options = options
         self._readers: dict[str, Reader] = {}
 
+    def settings(self) -> object:
+        return self._options | {"skip_bad": None}
+
     def for_file(self, file: InputFile, takes_text: bool) -> Reader:
         name = _FORMAT_OF_EXTENSION.get(format_extension(file.name))
         if name is None:

@@ -17,11 +17,14 @@ from mapreduce.resources.sizes import KIB, MIB
 from mapreduce.storage.local import attempting, widen_pipe
 from mapreduce.storage.store import Bytes
 from mapreduce.workers.local.process import describe_exit
+lazy from mapreduce.engine.checkpoint import versions
 
 _COUNTER = re.compile(
     rb"^reporter:counter:([^,\n]*),([^\n]*), *([-+]?\d{1,30}) *\r?\n", re.MULTILINE
 )
 _BROKEN_PIPE = re.compile(rb"Broken ?[Pp]ipe|broken pipe|EPIPE|signal 13")
+_REDIRECTION = re.compile(r">>?\s*[^\s'\";|&]+")  # to a file, which the command changes
+_WORDS = (r"[^\s'\"|&;<>()=`]+", r"[^'\"]+")  # bare, and between quotes
 _SHELL = ["/bin/sh", "-c"]
 _TAIL_BYTES = 2 * KIB
 _POLL_SECONDS = 0.25
@@ -37,6 +40,17 @@ class Command(NamedTuple):
     line: str
     folder: str
     environment: Mapping[str, str]
+
+    def settings(self) -> object:
+        """Return what decides its output: also the programs and files that it names."""
+        line = _REDIRECTION.sub("", self.line)
+        words = sorted({word for pattern in _WORDS for word in re.findall(pattern, line)})
+        folders = [self.folder, *self.environment["PATH"].split(os.pathsep)]
+        named = (os.path.expanduser(os.path.expandvars(word)) for word in words)
+        paths = [os.path.join(self.folder, folder, word) for word in named for folder in folders]
+        stamps = [(path, versions.stamp_of(path)) for path in paths if os.path.isfile(path)]
+        variables = versions.environment(self.environment.items(), re.findall(r"\w+", self.line))
+        return self.line, self.folder, stamps, variables
 
     def run(self, chunks: Iterator[Bytes], longest_line: int, **variables: str) -> Generator[bytes]:
         """Yield what the command prints for `chunks`, in whole lines that end in LF."""

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from typing import Any
 
 lazy import psutil
 
@@ -44,6 +45,7 @@ class Streaming(ShuffleJob):
     formats = RecordFormats(kept=LineText, tsv=LineText, jsonl=LineJsonl, records="lines")
     input_needs = InputNeeds(Cuts.LINES, one_file_a_task=True)
     has_user_code = False
+    after_map = frozenset({"reducer", "reducers", "group_fields"})
 
     def __init__(
         self,
@@ -90,12 +92,12 @@ class Streaming(ShuffleJob):
         return JobOutput(outputs, is_one_part_each=True)
 
     def filter(self, context: TaskContext, split: InputSplit) -> Output:
-        return _printed(context, self._mapped(context, split))
+        return _printed(context, self._mapped(context))
 
     def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
         if (combiner := self.combiner_command) is None:
             spiller = context.spiller(context.budget.collector)
-            self._collect(self._mapped(context, split), spiller.sink)
+            self._collect(self._mapped(context), spiller.sink)
             return spiller.finish()
         # Nothing makes a combiner keep its keys in order, so what it prints is sorted again.
         spiller = context.spiller(context.budget.half_collector)
@@ -104,7 +106,7 @@ class Streaming(ShuffleJob):
             self._collect(_through(combiner, context, records), spiller.sink)
 
         collector = context.collector(context.budget.half_collector, combine)
-        self._collect(self._mapped(context, split), collector)
+        self._collect(self._mapped(context), collector)
         collector.flush()
         return spiller.finish()
 
@@ -115,17 +117,24 @@ class Streaming(ShuffleJob):
             _through(self.reducer, context, context.report.watch_groups(context.read_merged(keys))),
         )
 
-    def _mapped(self, context: TaskContext, split: InputSplit) -> _Printed:
-        (segment,) = split.segments
-        return _run(
-            self.mapper, context, _lines_in(segment, context, self.decodes), **_place_of(segment)
-        )
+    def _mapped(self, context: TaskContext) -> _Printed:
+        for segment in context.segments():
+            lines = _lines_in(segment, context, self.decodes)
+            yield from _run(self.mapper, context, lines, **_place_of(segment))
 
     def _collect(self, printed: _Printed, sink: Sink) -> None:
         with closing(printed):
             for lines in printed:
                 collect_lines(lines, self.key_fields, sink)
                 del lines
+
+    def settings(self) -> dict[str, Any]:
+        settings = super().settings() | {"is_map_only": self.reducer is None}
+        commands = {name: one for name, one in settings.items() if isinstance(one, Command)}
+        return settings | {name: command.settings() for name, command in commands.items()}
+
+    def description(self) -> object:
+        return self.mapper.line
 
     def has_combiner(self) -> bool:
         return self.combiner_command is not None
@@ -156,7 +165,7 @@ def _place_of(segment: Segment) -> dict[str, str]:
         start = segment.start
     else:
         start = segment.offset if segment.lines_before else 0  # the first starts after any BOM
-    place = {"map_input_file": segment.file.name, "map_input_start": str(start)}
+    place = {"map_input_file": segment.file.name, "map_input_start": str(segment.low or start)}
     return place | {f"mapreduce_{name}": value for name, value in place.items()}
 
 

@@ -138,7 +138,7 @@ class WordCount(Counting):
         counter, seen = self._counter(context, spiller.sink), []
         has_pattern = self.normalizer.pattern is not None
         try:
-            for segment in context.segments(split):
+            for segment in context.segments():
                 seen.append(segment)
                 self.normalizer.errors = errors_of(segment)
                 for text in texts_of(segment, context.reading, words_of, has_pattern):
@@ -160,6 +160,7 @@ class WordCount(Counting):
 
     def _find_bad_word(self, context: TaskContext, segments: list[Segment]) -> None:
         """Read the input again, slowly, to fail with the place of the word."""
+        context.reading.bounds.deadline = None
         for segment in segments:
             for batch in segment.batches(context.reading):
                 for index, record in enumerate(batch.records):
@@ -167,6 +168,11 @@ class WordCount(Counting):
                         deque(self.normalizer.split(words_of(record)), maxlen=0)
                     except BadWord as error:
                         raise_at(error, batch.place(index))
+
+    def description(self) -> object:
+        rules = self.normalizer
+        pattern = rules.pattern and rules.pattern.compiled.pattern
+        return rules.lower, rules.whole_lines, pattern, self.ngrams
 
     def group_of(self, key: bytes) -> bytes:
         return key

@@ -47,6 +47,7 @@ class Draws:
         if self.bans or (self.key == NULL and self.find_offsets is None):
             refuse_draw()
         if not self.count:
+            self.has_drawn = True
             self.state = self._first_state()
         self.count += 1
         self.state += STEP

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from cython import NULL, cclass, final
+from cython import NULL, cclass, declare, final
 from cython.cimports.libc.string import memcmp
 from cython.cimports.mapreduce.kernels.c_types import Flag, Size
+from cython.cimports.mapreduce.kernels.calls.deadline import Deadline
 from cython.cimports.mapreduce.kernels.calls.draws import Draws
 from cython.cimports.mapreduce.kernels.calls.mapping import produced, write_output
 from cython.cimports.mapreduce.kernels.codec.keys import original_key
@@ -16,7 +17,9 @@ from cython.cimports.mapreduce.kernels.records import Stream
 
 from mapreduce.callbacks.user_errors import raise_at_key
 from mapreduce.errors import RecordError
+from mapreduce.kernels.shuffle.blocks import BOUND_BYTES
 
+LONGEST_BOUND = declare(Size, BOUND_BYTES)
 _NOT_A_RECORD = "values is a one-pass stream, not a record; write list(values)"
 
 
@@ -125,10 +128,20 @@ class ValuesIterator:
 
 
 def reduce_groups(
-    groups: Groups, reducer: Callable[[Any, Any], Any] | None, writer: RecordWriter, draws: Draws
-) -> None:
-    """Write what `reducer` yields for each group; with no reducer, the key and its one value."""
+    groups: Groups,
+    reducer: Callable[[Any, Any], Any] | None,
+    writer: RecordWriter,
+    draws: Draws,
+    deadline: Deadline | None = None,
+) -> bytes | None:
+    """Write what `reducer` yields for each group; with no reducer, the key and its one value.
+
+    If the deadline passes, return the key at which to go on.
+    """
     while groups.advance():
+        is_bound: Flag = groups.number > 1 and groups.group.size <= LONGEST_BOUND
+        if deadline is not None and is_bound and deadline.is_seen_to_pass():
+            return groups.group.data[: groups.group.size]
         key = None  # a large key or record must be gone before the next is made
         try:
             key = groups.key()
@@ -143,3 +156,4 @@ def reduce_groups(
             raise_at_key(error, key)
         finally:
             draws.key = NULL
+    return None

@@ -48,7 +48,7 @@ class Shutdown:
             return
         files = [one for one in gc.get_objects() if issubclass(type(one), _FILE)]
         self._forget_job()
-        for name in [name for name, module in sys.modules.items() if modules.is_own(module)]:
+        for name in modules.own_names():
             del sys.modules[name]
         gc.collect()  # writers such as ZipFile finish in `__del__`, and find their file open
         for stream in (sys.stdout, sys.stderr):

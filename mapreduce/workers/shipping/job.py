@@ -53,7 +53,7 @@ class JobSerializer:
         """Pickle again and again, each time without one more optional value that has failed."""
         known = dict(self._table.tokens)
         while True:
-            pickler = JobPickler(file := io.BytesIO(), self._table)
+            pickler = self._new_pickler(file := io.BytesIO())
             try:
                 self._dump(pickler, *roots)
                 return pickler, file
@@ -65,13 +65,19 @@ class JobSerializer:
                     raise UsageError(refusal) from error
                 self._uncopied[optional[-1]], self._table.tokens = refusal, dict(known)
 
+    def _new_pickler(self, file: io.BytesIO) -> Any:
+        return JobPickler(file, self._table)
+
     def _dump(self, pickler: Any, *roots: object) -> None:
         pickler.uncopied = self._uncopied
         pickler.dump(roots)
         sent: list[Any] = []
         while sent != (definitions := self._definitions(pickler)):  # those may lead to more
             pickler.dump(sent := definitions)
-        own = [name for name, module in list(sys.modules.items()) if modules.is_own(module)]
+        self._dump_manifest(pickler)
+
+    def _dump_manifest(self, pickler: Any) -> None:
+        own = modules.own_names()
         sources = {name: source for name, source in pickler.reach.sources.items() if source}
         tokens = list(self._table.tokens.items())
         pickler.dump(_Manifest(tokens, own, sources, dict(pickler.cells), pickler.generators[:]))

@@ -34,6 +34,10 @@ def is_own(module: object) -> bool:
     return _is_own_place(names.get("__file__"), names.get("__path__")) and not is_sent_source
 
 
+def own_names() -> list[str]:
+    return [name for name, module in list(sys.modules.items()) if is_own(module)]
+
+
 def _is_own_place(file: object, folders: Any) -> bool:
     # Protocol Buffers' generated classes are made in C, and can only be imported.
     if file is not None and (not str(file).endswith(".py") or str(file).endswith("_pb2.py")):

@@ -5,9 +5,10 @@ A copy in each record would be large, and would not be the very class that the d
 
 import weakref
 from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
-from mapreduce.storage.store import new_name
+from xxhash import xxh3_64_hexdigest
 
 _tokens: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 _definitions: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
@@ -19,9 +20,16 @@ def token_of(definition: object, token: str | None = None) -> str:
     """Return the token of a class, function or sentinel, which is `token` if it has none yet."""
     is_sentinel = type(definition) is sentinel
     tokens, known = (_sentinel_tokens, _sentinels) if is_sentinel else (_tokens, _definitions)
-    token = tokens.setdefault(definition, token or new_name())
+    token = tokens.setdefault(definition, token or tokens.get(definition) or _new_token(definition))
     known[token] = definition
     return token
+
+
+def _new_token(definition: Any) -> str:
+    """The next run of a program gives the same tokens, so it can read a checkpoint's records."""
+    name = f"{definition.__module__}.{getattr(definition, '__qualname__', definition.__name__)}"
+    tokens = (xxh3_64_hexdigest(ascii(name).encode(), number) for number in count())
+    return next(one for one in tokens if one not in _definitions and one not in _sentinels)
 
 
 def definition_of(token: str) -> Any:

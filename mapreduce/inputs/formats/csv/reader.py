@@ -67,6 +67,11 @@ class CsvReader(Reader):
     def known_names(self) -> Iterable[str] | None:
         return self._first_header.names if self._first_header else None
 
+    def settings(self) -> object:
+        """A lone file's header counts too, so that nothing changes when a second file comes."""
+        first = self._first_header or (self._previous and self._peek_header(self._previous))
+        return super().settings(), first and list(first.names)
+
     def can_split(self, file: InputFile) -> bool:
         return False  # only from the start can one tell whether a line end is quoted
 

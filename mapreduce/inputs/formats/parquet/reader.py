@@ -84,16 +84,12 @@ class ParquetReader(Reader):
             leaves = {at: table.schema.column(at).max_repetition_level for at in selection.leaves}
             _refuse_encrypted(table, selection.leaves, file)
             row_size = (file.size or 0) / max(table.metadata.num_rows, 1)
-            for number, row in _groups_in(table.metadata, min(leaves, default=0), file, start, end):
-                most = _safe_rows(
-                    table.metadata.row_group(number), leaves, file, row, reading.budget
-                )
-                size, is_arrow = reading.budget.window, convert is _as_columns
-                batches = _read_group(table, number, selection.leaves, size, most, is_arrow)
-                for batch in batches:
-                    yield convert(selection, batch, file.name, row)
-                    row += len(batch)
-                    reading.advance(int(len(batch) * row_size))
+            groups = _groups_in(table.metadata, min(leaves, default=0), file, start, end)
+            for batch, row in _bounded(
+                table, groups, leaves, file, reading, convert is _as_columns
+            ):
+                yield convert(selection, batch, file.name, row)
+                reading.advance(int(len(batch) * row_size))
         store_of(file.path).confirm(file)
 
     def _select(self, table: Any, file: InputFile) -> Selection:
@@ -179,14 +175,38 @@ def _with_strings(batch: Any) -> Any:
 
 def _groups_in(
     metadata: Any, leaf: int, file: InputFile, start: int, end: int
-) -> Iterator[tuple[int, int]]:
-    """Yield the number and the first row of each of a segment's row groups."""
+) -> Iterator[tuple[int, int, int]]:
+    """Yield the number, first byte and first row of each of a segment's row groups."""
     row = 0
     for number in range(metadata.num_row_groups):
         group = metadata.row_group(number)
-        if group.num_rows and start <= _first_byte(group.column(leaf), file) < end:
-            yield number, row
+        if group.num_rows and start <= (byte := _first_byte(group.column(leaf), file)) < end:
+            yield number, byte, row
         row += group.num_rows
+
+
+def _bounded(
+    table: Any,
+    groups: Iterator[tuple[int, int, int]],
+    leaves: Leaves,
+    file: InputFile,
+    reading: Reading,
+    is_arrow: bool,
+) -> Iterator[tuple[Any, int]]:
+    """Yield the batches within the reading's bounds and deadline, each with its first row."""
+    for number, reading.bounds.row_group, row in groups:
+        group = table.metadata.row_group(number)
+        if row + group.num_rows <= reading.bounds.low:
+            continue
+        most = _safe_rows(group, leaves, file, row, reading.budget)
+        size = reading.budget.window
+        for batch in _read_group(table, number, list(leaves), size, most, is_arrow):
+            first, after = max(row, reading.bounds.low), row + len(batch)
+            if first >= reading.bounds.high or (first < after and reading.bounds.stops_at(first)):
+                return
+            if first < after:
+                yield batch[first - row : min(after, reading.bounds.high) - row], first
+            row = after
 
 
 def _safe_rows(group: Any, leaves: Leaves, file: InputFile, row: int, budget: Budget) -> int:
