@@ -12,6 +12,7 @@ from mapreduce.resources import machine
 from mapreduce.resources.budget import INTERPRETER, Budget
 from mapreduce.workers.executor import Death
 
+EARLIER = "earlier"  # stands for a phase: all those before a checkpoint's snapshot
 _LARGEST_GROUPS = 10
 _MOST_ENTRIES = 2048  # past these, supersteps share entries, since they may go on without end
 _TOTALLED = ("input_bytes", "map_tasks", "reduce_tasks", "spills", "shuffle_bytes", "retries")
@@ -105,7 +106,7 @@ class JobMetrics:
 
     def carry_over(self, outcome: dict[str, Any], tasks: int, input_bytes: int) -> None:
         vars(self).update(outcome)
-        self.reused["all"], self._totals["input_bytes"] = tasks, input_bytes
+        self.reused[EARLIER], self._totals["input_bytes"] = tasks, input_bytes
 
     def accepts(self, outcome: dict[str, Any]) -> bool:
         """Say whether today's limits allow what an earlier run skipped."""

@@ -31,6 +31,8 @@ _BUSY = {
     "load": "loading the graph",
     "superstep": "in supersteps",
     "partition": "bringing each partition together",
+    "restore": "checking the checkpoint's files",
+    "encode": "encoding the checkpoint's records for this output",
     "pack": "encoding the output",
     "write": "writing the output",
 }

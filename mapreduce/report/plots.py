@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 
+from mapreduce.engine.metrics import EARLIER
 from mapreduce.report.summary import DRIVER, JobSummary
 from mapreduce.resources.sizes import format_size
 
@@ -28,6 +29,9 @@ COLOURS = {
     "load": "#66ccee",
     "superstep": "#aa3377",
     "partition": "#aa7755",
+    "restore": "#44aa99",
+    "encode": "#ee9944",
+    EARLIER: "#bbbbbb",
     "pack": "#ee9944",
     "write": "#555555",
     DRIVER: "#bbbbbb",
