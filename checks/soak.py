@@ -1,4 +1,8 @@
-"""Runs seeded jobs of every kind while killing their workers, and sometimes their driver."""
+"""Runs seeded jobs of every kind while killing their workers and drivers.
+
+Every other job has a checkpoint, and is resumed after kills, power cuts, and changes to its code,
+input, output and limits.
+"""
 
 import gzip
 import signal
@@ -10,17 +14,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from random import Random
-from subprocess import PIPE, Popen, TimeoutExpired
+from subprocess import PIPE, Popen
 
 import click
 import psutil
 
 import mapreduce as mr
 from benchmarks.processes import ROOT, Job, processes_of, started
+from checks.lines import random_lines
+from checks.resuming.trial import ResumedTrial
 from checks.soak_jobs import KINDS
-from checks.watching import Failure, expect, leftovers, read_output, wait_until
+from checks.watching import Failure, ending_of, expect, leftovers, read_output, wait_until
 
-_HANG_SECONDS = 120
 _PREVIOUS = b"the previous output\n"
 _DRIVER_SIGNALS = [signal.SIGKILL, signal.SIGINT, signal.SIGTERM] + [None] * 12
 # How long each kind last took from its first file on, so that kills land all over the next one.
@@ -36,16 +41,16 @@ class Trial:
         self.folder, self.scratch = folder, folder / "scratch"
         self.output = folder / f"out{random.choice(['', '.gz'])}"
         self.is_folder = random.choice([False, True])
-        self.lines = [
-            " ".join(f"wörd{int(3000 ** random.random())}" for _ in range(random.randint(2, 12)))
-            for _ in range(random.randint(200, 1000))
-        ]
+        self.lines = random_lines(random, random.randint(200, 1000), vocabulary=3000)
         (folder / "in").write_text("".join(f"{line}\n" for line in self.lines), "utf-8")
         self.previous = random.choice([None, _PREVIOUS])
         if self.previous:
             self._write_previous()
         self.signal = random.choice(_DRIVER_SIGNALS)
         self.kills = 0
+
+    def __str__(self) -> str:
+        return self.kind
 
     def _write_previous(self) -> None:
         file = self.output
@@ -83,13 +88,10 @@ class Trial:
                 self.kills += 1
         if self.signal:
             job.send_signal(self.signal)
-        try:
-            _, said = job.communicate(timeout=_HANG_SECONDS)
-        except TimeoutExpired:
-            raise Failure("it hangs") from None
+        _, said = ending_of(job)
         if job.returncode == 0:  # without the time that went into new workers
             _lifetimes[self.kind] = (time.monotonic() - began) / (1 + self.kills / 4)
-        return said.decode(errors="replace")
+        return said
 
     def _has_begun(self) -> bool:
         with suppress(FileNotFoundError):
@@ -119,11 +121,11 @@ class Trial:
 
 def _try(seed: int) -> tuple[str, int]:
     with tempfile.TemporaryDirectory(prefix="soak-") as folder:
-        trial = Trial(seed, Path(folder))
+        trial = (ResumedTrial if seed % 2 else Trial)(seed // 2, Path(folder).resolve())
         try:
             return trial.run(), trial.kills
         except Failure as failure:
-            click.echo(f"seed {seed} ({trial.kind}): {failure}", err=True)
+            click.echo(f"seed {seed} ({trial}): {failure}", err=True)
             return "FAILED", trial.kills
 
 
@@ -135,7 +137,7 @@ def main(jobs: int, seed: int, parallel: int) -> None:
     with ThreadPoolExecutor(parallel) as pool:
         results = list(pool.map(_try, range(seed, seed + jobs)))
     endings = Counter(ending for ending, _ in results)
-    click.echo(f"{jobs} jobs, {sum(kills for _, kills in results)} workers killed")
+    click.echo(f"{jobs} jobs, {sum(kills for _, kills in results)} processes killed")
     for ending, count in endings.most_common():
         click.echo(f"{count:6} {ending}")
     sys.exit("FAILED" in endings)

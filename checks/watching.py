@@ -4,10 +4,12 @@ import gzip
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from subprocess import TimeoutExpired
 from typing import Any
 
 from benchmarks import processes
 
+_HANG_SECONDS = 120
 _SAMPLING = processes.Sampling(processes.processes_of, least_interval=0.01, share=0.1)
 
 
@@ -25,6 +27,15 @@ def wait_until(condition: Callable[[], object], what: str, seconds: float = 60) 
     while not condition():
         expect(time.monotonic() < deadline, f"waited {seconds} s in vain for {what}")
         time.sleep(0.005)
+
+
+def ending_of(job: processes.Job) -> tuple[bytes, str]:
+    """Wait for a job, and return its stdout and stderr."""
+    try:
+        printed, said = job.communicate(timeout=_HANG_SECONDS)
+    except TimeoutExpired:
+        raise Failure("it hangs") from None
+    return printed, said.decode(errors="replace")
 
 
 def measure(command: Sequence[object], **options: Any) -> processes.Usage:

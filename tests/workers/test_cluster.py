@@ -636,6 +636,53 @@ def test_local_workers_use_s3_and_a_result_goes_at_exit(s3, bucket):
     assert gzip.decompress(s3.cat(f"{bucket}/out.gz")) == COUNTS
 
 
+# Checkpoints
+
+
+@pytest.mark.parametrize("is_on_cluster", [True, False], ids=["cluster", "local"])
+def test_a_job_resumes_from_s3_with_other_limits(s3, bucket, request, tmp_path, is_on_cluster):
+    failing, calls = tmp_path / "failing", tmp_path / "calls"
+
+    def mapper(line):
+        if line == "stop" and failing.exists():
+            raise ValueError(line)
+        with calls.open("a") as file:
+            print(line, file=file)
+        return words(line)
+
+    def run(reducer=None, **limits):
+        calls.write_text("")
+        with tiny_buffers(saving=(0, 0), working=MIB, task=MIB, fan_in=128):
+            result = mr.run(f"{bucket}/in", mapper, reducer, combiner=sum, **places, **limits)
+        with closing(result):
+            assert list(result) == sorted(Counter(lines).items())
+            assert result.counters == {"lines": len(lines)}
+        return sorted(calls.read_text().split())
+
+    places = {"checkpoint": f"{bucket}/checkpoint"}
+    places |= {"cluster": request.getfixturevalue("cluster")} if is_on_cluster else {}
+    lines = ["a", "b", "a", "stop", "c"]
+    s3.pipe(f"{bucket}/in/1", "\n".join(lines).encode())
+    failing.touch()
+    with pytest.raises(mr.UserCodeError):
+        run(workers=1, memory="512M")
+    failing.unlink()
+    assert run(workers=2, memory="1G") == ["c", "stop"]
+    kept = objects(s3, bucket)
+    assert run(workers=1) == []
+    assert objects(s3, bucket) == kept
+    assert all(name.startswith(("/in/", "/checkpoint/job-")) for name in kept)
+
+    lines.append("new")
+    s3.pipe(f"{bucket}/in/2", b"new")
+    assert run(lambda key, counts: [(key, sum(counts))], workers=2) == ["new"]
+
+    saved = [name for name in s3.find(places["checkpoint"]) if "-" not in name.rpartition("/")[2]]
+    s3.rm(saved[::2])
+    s3.pipe(dict.fromkeys(saved[1::2], b"damaged"))
+    assert run(workers=2) == sorted(lines)
+
+
 # Credentials
 
 

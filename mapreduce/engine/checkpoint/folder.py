@@ -53,7 +53,7 @@ class Catalogue:
         for name, folders in self._by_key.get(key, {}).items():
             for folder in folders:
                 with suppress(Error):
-                    found.append(Stored(folder, _read_entry(f"{folder}/{name}", name)))
+                    found.append(Stored(folder, read_entry(f"{folder}/{name}")))
                     break
         return sorted(found, key=lambda one: (-one.entry.size, one.entry.name))
 
@@ -117,8 +117,8 @@ class JobFolder(NamedTuple):
                 locked_dirs.discard(f"{self.path}/{name}")
 
 
-def _read_entry(path: str, name: str) -> Entry:
-    size = store_of(path).size(path)
+def read_entry(path: str) -> Entry:
+    name, size = os.path.basename(path), store_of(path).size(path)
     blocks = list(read_blocks(path, 0, size, size))
     if len(blocks) != 1 or (entry := Entry(*pickle.loads(blocks[0]))).name != name:
         raise Error(f"{name} is damaged")

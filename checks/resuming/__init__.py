@@ -1,0 +1,1 @@
+"""The half of the soak that kills drivers, and resumes their jobs from a checkpoint."""
