@@ -19,7 +19,7 @@ def test_the_first_cases_of_each_fuzz_target(tmp_path, target):
 @pytest.mark.parametrize(
     ("arguments", "report"),
     [
-        (["soak", "--jobs=2"], b"2 jobs"),
+        (["soak", "--jobs=2"], b"1 exact when resumed"),
         (["large", "big-count", "--scale=0.001"], b"1 exact rows"),
         (["large", "rows", "--scale=0.001"], b"413 exact rows"),
     ],

@@ -146,7 +146,8 @@ class ResumedTrial:
 
     def _repeat_after_power_cut(self) -> None:
         """A job that has ended has synced all that it needs, so it saves nothing more."""
-        safe = self._cut_power()
+        before = set(self._checkpoint.glob("*/*"))
+        self._cut_power()
         reused = self._finish_as_before()
-        again = set(self._checkpoint.glob("*/*")) - safe
-        expect(reused and not again, f"{len(again)} files of a finished job were not safe")
+        again = set(self._checkpoint.glob("*/*")) - before
+        expect(reused and not again, f"a finished job saved {len(again)} files again")

@@ -135,6 +135,7 @@ class CheckpointDriver(Driver):
                 self._workers.tokens.used.update(stored.entry.tokens)
                 self.rejects, self._mapped, self._needed = rejects, mapped, set(stored.entry.names)
                 self._tasks, self._imports = stored.entry.size, dict(stored.entry.imports)
+                self._syncing = self._folder.start_sync(self._mapped | self._needed)
                 return value
         return None
 
@@ -205,6 +206,8 @@ class CheckpointDriver(Driver):
             untried = [one for one in chosen if one.entry.name not in whole]
             whole |= self._restore(untried)
             if not (damaged := {one.entry.name for one in untried} - whole):
+                if chosen:  # their run may have been killed before it had synced them
+                    self._folder.start_sync(name for one in chosen for name in one.entry.names)
                 return coverage, chosen
             found = [one for one in found if one.entry.name not in damaged]
 
