@@ -30,7 +30,7 @@ class Disk:
             if path not in self._names and random.random() < 0.5:
                 LOCAL.delete(str(path))
             elif path.is_file() and path not in self._contents:
-                _spoil(path, random)
+                spoil(path, random)
             elif self._names >= {path, path.parent, self._checkpoint}:
                 safe.add(path)
         left = {self._checkpoint, *self._checkpoint.rglob("*")}
@@ -46,7 +46,7 @@ class Disk:
         self._notes.write_bytes(b"")
 
 
-def _spoil(file: Path, random: Random) -> None:
+def spoil(file: Path, random: Random) -> None:
     data = file.read_bytes()
     start, end = sorted(random.randint(0, len(data)) for _ in range(2))
     holed = data[:start] + bytes(end - start) + data[end:]

@@ -57,7 +57,7 @@ class ResumedTrial:
 
     def _change(self) -> None:
         changes = [self._write_file, self._remove_file, self._edit_code, self._pick_output]
-        for change in self.random.sample(changes, self.random.randint(0, 2)):
+        for change in self.random.sample([*changes, self._damage], self.random.randint(0, 2)):
             self._history.append(change.__name__[1:])
             change()
 
@@ -76,6 +76,11 @@ class ResumedTrial:
 
     def _pick_output(self) -> None:
         self._output = self.random.choice(files.OUTPUTS)
+
+    def _damage(self) -> None:
+        for file in sorted(self._checkpoint.glob("*/*")):
+            if self.random.random() < 0.1:
+                power.spoil(file, self.random)
 
     @contextmanager
     def _started(self, place: str, buffers: object, **settings: object) -> Iterator[Job]:

@@ -79,13 +79,11 @@ class JobFolder(NamedTuple):
 
     def restore(self, stored: Stored, scratch: str, present: Collection[str]) -> bool:
         """Bring the files that scratch lacks there, and say whether all are whole."""
-        try:
-            for name, size in stored.entry.files.items():
-                if name not in present:
-                    share(f"{stored.folder}/{name}", f"{scratch}/{name}", size)
-                    check_blocks(f"{scratch}/{name}", size)
-        except Error:
-            return False
+        for name, size in stored.entry.files.items():
+            if name not in present and not _fetch(
+                f"{stored.folder}/{name}", f"{scratch}/{name}", size
+            ):
+                return False
         if stored.folder != self.path:  # the other job may not need it for as long
             self.save(stored.entry, scratch)
         return True
@@ -115,6 +113,16 @@ class JobFolder(NamedTuple):
         else:
             for name in unwanted:
                 locked_dirs.discard(f"{self.path}/{name}")
+
+
+def _fetch(source: str, target: str, size: int) -> bool:
+    try:
+        share(source, target, size)
+        check_blocks(target, size)
+    except Error:
+        locked_dirs.discard(target)  # or the next entry that names it would take it for checked
+        return False
+    return True
 
 
 def read_entry(path: str) -> Entry:
