@@ -27,6 +27,7 @@ from mapreduce.storage.store import InputFile, is_url
 from mapreduce.workers.executor import Executor, InProcess
 from mapreduce.workers.shipping.codec import codec_for
 from mapreduce.workers.shipping.tokens import TokenTable
+lazy from mapreduce.engine import environment
 lazy from mapreduce.workers.dask import preflight
 lazy from mapreduce.workers.dask.cluster import Cluster, OnCluster
 lazy from mapreduce.workers.local import fork_server
@@ -109,7 +110,8 @@ def start_workers(
             keeps_rejects=bool(options.rejects or (options.checkpoint and may_skip)),
             output_key=options.output_key,
         )
-        return TaskRunner(job, settings, options.setup)
+        watch = environment.Watch() if options.checkpoint and has_user_code else None
+        return TaskRunner(job, settings, options.setup, watch)
 
     if options.cluster is not None and options.workers != 0:
         require("distributed", "cluster")

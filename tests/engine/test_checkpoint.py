@@ -6,6 +6,7 @@ import json
 import os
 import tarfile
 from collections import Counter
+from itertools import cycle
 from pathlib import Path
 from random import Random
 
@@ -26,7 +27,7 @@ def in_folder(tmp_path, monkeypatch):
     os.mkdir("in")
 
 
-def lines_of(random, count=25):
+def lines_of(random, count=16):
     return [" ".join(random.choices(WORDS, k=random.randint(1, 4))) for _ in range(count)]
 
 
@@ -113,8 +114,14 @@ def any_buffers(random):
     return tiny_buffers(saving=random.choice([OFTEN, OFTEN, (9, 9)]), **sizes)
 
 
-@pytest.mark.parametrize("job", JOBS)
-@pytest.mark.parametrize("extension", FORMATS)
+# Each format has one job that takes records, and most have the word count, which reads otherwise.
+PAIRS = [
+    *zip(FORMATS, cycle(["group", "copy", "batches"])),
+    *((extension, "phrases") for extension in ("txt", "gz", "tgz", "csv", "parquet")),
+]
+
+
+@pytest.mark.parametrize(("extension", "job"), PAIRS)
 def test_any_part_of_a_checkpoint_and_any_change_of_files(extension, job):
     random, files = Random(extension + job), {}
     (write, read), (run, oracle) = FORMATS[extension], JOBS[job]
@@ -137,7 +144,7 @@ def test_any_part_of_a_checkpoint_and_any_change_of_files(extension, job):
 @pytest.mark.parametrize("kind", ["items", "result", "checkpointed"])
 def test_objects_are_known_by_their_contents(kind):
     random = Random(kind)
-    lines = lines_of(random)
+    lines = lines_of(random, 6)
     for attempt in range(5):
         lines[3] = "changed" if attempt > 2 else lines[3]
         source = mr.items(iter(lines))

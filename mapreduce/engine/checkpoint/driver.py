@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 lazy import threading
 
-from mapreduce.engine import sizing
+from mapreduce.engine import environment, sizing
 from mapreduce.engine.checkpoint import versions
 from mapreduce.engine.checkpoint.entries import Entry, key_of, new_entry
 from mapreduce.engine.checkpoint.folder import Catalogue, JobFolder, Stored
@@ -45,6 +45,8 @@ class CheckpointDriver(Driver):
         self._catalogue = Catalogue(place, self._folder.path)
         self._started = self._snapshot_at = time.monotonic()
         self._began, self._copied = time.time_ns(), frozenset(own_names())
+        self._variables = environment.stamps() if job.has_user_code or options.setup else {}
+        self._has_cluster = options.cluster is not None
         # Tasks are saved only while the checkpoint has the files that they read.
         self._is_saving = True
         self._state: object = None  # that the latest snapshot holds
@@ -64,7 +66,9 @@ class CheckpointDriver(Driver):
             stages = job.stages(budget) if state is None else job.resume(state, budget)
             records = self.run_all(stages)
         self._later = key_of((self._later, self._output_key))
+        tasks = self._tasks  # encoding again replaces work, and adds none to reuse
         records = self.run_all(encoded_for(records, self._output_key))
+        self._tasks = tasks
         if records is not finished:
             self._remember(_FINISHED, records)
         self._is_saving = self._keys.whole is not None
@@ -143,7 +147,19 @@ class CheckpointDriver(Driver):
         """Return the entries whose classes this job has, and whose imports have not changed."""
         tokens = set(self._workers.tokens.tokens.values())
         found = self._catalogue.find(key)
-        return [one for one in found if tokens >= set(one.entry.tokens) and _is_current(one.entry)]
+        return [
+            one for one in found if tokens >= set(one.entry.tokens) and self._is_current(one.entry)
+        ]
+
+    def _is_current(self, entry: Entry) -> bool:
+        """The driver cannot look at the files that a cluster's other machines imported."""
+        sees_files = not self._has_cluster or entry.host == os.uname().nodename
+        return all(
+            self._variables.get(name) == was
+            if environment.is_variable(name)
+            else not sees_files or versions.stamp_of(name) == was
+            for name, was in entry.imports.items()
+        )
 
     def _reuse_input(self) -> tuple[list[TaskResult], Work]:
         reused = []
@@ -182,7 +198,9 @@ class CheckpointDriver(Driver):
         return key_of((self._later, stage.step.__name__, item), self._scratch.path)
 
     def _saving(self, key: str, is_divisible: bool) -> Saving:
-        return Saving(self._folder, key, is_divisible, 0, self._began, self._copied)
+        return Saving(
+            self._folder, key, is_divisible, 0, self._began, self._copied, self._variables
+        )
 
     def _with_savings(
         self, splits: Iterator[tuple[InputSplit, sizing.More]], size: int | None
@@ -257,12 +275,6 @@ class _Restoring(NamedTuple):
 
 def restore(context: TaskContext, restoring: _Restoring) -> str | None:
     return restoring.run(context.scratch)
-
-
-def _is_current(entry: Entry) -> bool:
-    """Only the machine that made an entry can look at the files that it imported."""
-    is_local = entry.host == os.uname().nodename
-    return not is_local or all(versions.stamp_of(f) == was for f, was in entry.imports.items())
 
 
 def _renumbered(entry: Entry, numbers: dict[str | None, int], is_ordered: bool) -> list[Span]:

@@ -22,7 +22,7 @@ class Entry(NamedTuple):
     files: dict[str, int]  # their sizes, by name
     tokens: Collection[str]  # of the definitions that its records refer to
     host: str
-    imports: Mapping[str, Stamp] = {}  # the files of the modules that its workers had loaded
+    imports: Mapping[str, Stamp] = {}  # the modules' files and the variables that its workers read
     spans: Sequence[Span] = ()
     size: int = 0  # of its input; of a snapshot, how far the job had come
     has_drawn: bool = False  # from `mr.random`, which depends on a file's number

@@ -14,7 +14,7 @@ lazy import decimal
 
 from xxhash import xxh3_128_hexdigest
 
-from mapreduce.engine.checkpoint import versions
+from mapreduce.engine import environment
 from mapreduce.workers.shipping.job import JobSerializer
 from mapreduce.workers.shipping.pickler import JobPickler
 from mapreduce.workers.shipping.reach import Binding, Namespace
@@ -25,7 +25,8 @@ _CODE_FIELDS = (
     *("co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_flags"),
     *("co_exceptiontable", "co_qualname"),
 )
-_READS_ENVIRONMENT = {"environ", "environb", "getenv", "getenvb", "expandvars", "subprocess"}
+_READS_ENVIRONMENT = {"environ", "environb", "getenv", "getenvb", "expandvars"}
+_RUNS_PROGRAMS = {"subprocess", "popen", "system"}  # which read variables unseen
 _READS_ARGUMENTS = {"argv", "orig_argv", "parse_args", "parse_known_args"}
 
 
@@ -83,8 +84,12 @@ class _Canonical(JobSerializer):
         named = set(pickler.strings)
         if named & {"__file__", "__path__"}:
             pickler.dump(pickler.places)
-        if named & _READS_ENVIRONMENT:
-            pickler.dump(versions.environment(os.environ.items(), named))
+        if named & _RUNS_PROGRAMS:
+            pickler.dump(environment.relevant(os.environ, named))
+        elif named & _READS_ENVIRONMENT:  # workers note the others, if they are read
+            pickler.dump(
+                [(name, os.environ[name]) for name in sorted(named & {*os.environ} - {"_"})]
+            )
         if named & _READS_ARGUMENTS:
             pickler.dump(sys.argv)
 

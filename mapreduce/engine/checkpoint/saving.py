@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from mapreduce.engine import environment
 from mapreduce.engine.checkpoint.entries import new_entry
 from mapreduce.engine.checkpoint.folder import JobFolder
 from mapreduce.engine.checkpoint.versions import imported_files
@@ -40,6 +41,7 @@ class Saving(NamedTuple):
     elapsed: float  # seconds of the job, when the task was made
     began: int  # the job's start, as a file's time
     copied: frozenset[str]  # the modules that the key covers
+    variables: dict[str, str]  # the driver's, stamped; none if the job has no code of the user's
 
     def run_in_parts(
         self, context: TaskContext, run: Callable[[Any], TaskResult]
@@ -68,6 +70,8 @@ class Saving(NamedTuple):
 
     def _saved(self, result: TaskResult, context: TaskContext, size: int) -> TaskResult:
         imports = imported_files(self.copied, self.began)
+        if imports is not None and self.variables:
+            imports |= {name: self.variables.get(name) for name in environment.read_so_far()}
         if imports is None or any(span.unit is None for span in result.spans):
             return result._replace(imports=imports)
         entry = new_entry(self.key, result._replace(spans=()), context.scratch, result.tokens)

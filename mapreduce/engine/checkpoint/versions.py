@@ -14,14 +14,8 @@ _PACKAGE = os.path.dirname(build_stamp.__file__)
 _STANDARD = sysconfig.get_path("stdlib")
 # Read by the C library and by Python, for any code.
 _SETTINGS = ("TZ", "LANG", "LC_", "PYTHONUTF8", "PYTHONOPTIMIZE")
-# These differ from one terminal or run to the next, and are taken to decide nothing.
-_OF_THE_TERMINAL = (
-    *("OLDPWD", "SHLVL", "TERM", "COLORTERM", "COLUMNS", "LINES", "WINDOWID", "STY", "GPG_TTY"),
-    *("SSH_", "TMUX", "XDG_SESSION", "DBUS_", "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_"),
-    *("ITERM_", "KITTY_", "GNOME_TERMINAL", "VSCODE_", "WT_SESSION", "_"),
-)
 
-type Stamp = tuple[int, int, int] | None
+type Stamp = tuple[int, int, int] | str | None  # of a file, or of an environment variable
 
 
 def software() -> object:
@@ -49,15 +43,6 @@ def _checksum(distribution: str) -> int:
     return checksum
 
 
-def environment(variables: Collection[tuple[str, str]], named: Collection[str]) -> object:
-    """Return the variables that may matter to code that reads some, and has the strings `named`."""
-    return sorted(
-        (name, value)
-        for name, value in variables
-        if name in named or not name.startswith(_OF_THE_TERMINAL)
-    )
-
-
 def stamp_of(path: str) -> Stamp:
     with suppress(OSError, ValueError):
         status = os.stat(path)
@@ -73,7 +58,8 @@ def imported_files(copied: Collection[str], began: int) -> dict[str, Stamp] | No
             file = object.__getattribute__(module, "__dict__").get("__file__")
             if isinstance(file, str) and not _is_versioned(file):
                 stamps[file] = stamp_of(file)
-    return None if any(stamp and stamp[2] > began for stamp in stamps.values()) else stamps
+    is_newer = any(isinstance(stamp, tuple) and stamp[2] > began for stamp in stamps.values())
+    return None if is_newer else stamps
 
 
 def _is_versioned(file: str) -> bool:

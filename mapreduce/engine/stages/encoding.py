@@ -8,6 +8,7 @@ from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import Output
 from mapreduce.inputs.segments import Stored
 from mapreduce.kernels.calls.mapping import map_records
+from mapreduce.kernels.formats.record_formats import LineText
 from mapreduce.shuffle.pieces import Piece, files_of, size_of
 
 
@@ -43,9 +44,12 @@ def encode(context: TaskContext, kept: _Kept) -> Output:
     assert context.kept_format is not None
     output, before = context.output(is_kept=False), 0
     for piece in kept.pieces:
-        for batch in Stored(piece, context.kept_format, before, 0, piece.records).batches(
-            context.reading
-        ):
-            map_records(batch, None, output.writer, context.draws)
+        if context.kept_format is LineText:  # a command's lines, which are never parsed
+            for lines in piece.chunks():
+                output.writer.write_lines(bytes(lines))
+        else:
+            stored = Stored(piece, context.kept_format, before, 0, piece.records)
+            for batch in stored.batches(context.reading):
+                map_records(batch, None, output.writer, context.draws)
         before += piece.records
     return output.finish()._replace(kept=kept.pieces)

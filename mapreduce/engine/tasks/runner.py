@@ -20,8 +20,13 @@ class TaskRunner:
     """All that a worker needs to run any task of a job. It is sent to each worker once."""
 
     def __init__(
-        self, job: object, settings: TaskSettings, setup: Callable[[], object] | None
+        self,
+        job: object,
+        settings: TaskSettings,
+        setup: Callable[[], object] | None,
+        prelude: object = None,
     ) -> None:
+        self._prelude = prelude  # a worker unpickles it first, before the job's imports
         self._job, self._settings, self._setup = job, settings, setup
 
     def __call__(self, task: Task, link: DriverLink, tokens: TokenTable) -> list[TaskResult]:

@@ -17,6 +17,7 @@ from mapreduce.resources.sizes import KIB, MIB
 from mapreduce.storage.local import attempting, widen_pipe
 from mapreduce.storage.store import Bytes
 from mapreduce.workers.local.process import describe_exit
+lazy from mapreduce.engine import environment
 lazy from mapreduce.engine.checkpoint import versions
 
 _COUNTER = re.compile(
@@ -49,7 +50,7 @@ class Command(NamedTuple):
         named = (os.path.expanduser(os.path.expandvars(word)) for word in words)
         paths = [os.path.join(self.folder, folder, word) for word in named for folder in folders]
         stamps = [(path, versions.stamp_of(path)) for path in paths if os.path.isfile(path)]
-        variables = versions.environment(self.environment.items(), re.findall(r"\w+", self.line))
+        variables = environment.relevant(self.environment, re.findall(r"\w+", self.line))
         return self.line, self.folder, stamps, variables
 
     def run(self, chunks: Iterator[Bytes], longest_line: int, **variables: str) -> Generator[bytes]:
