@@ -650,10 +650,10 @@ def test_a_job_resumes_from_s3_with_other_limits(s3, bucket, request, tmp_path, 
             print(line, file=file)
         return words(line)
 
-    def run(reducer=None, **limits):
+    def run(**limits):
         calls.write_text("")
         with tiny_buffers(saving=(0, 0), working=MIB, task=MIB, fan_in=128):
-            result = mr.run(f"{bucket}/in", mapper, reducer, combiner=sum, **places, **limits)
+            result = mr.run(f"{bucket}/in", mapper, combiner=sum, **places, **limits)
         with closing(result):
             assert list(result) == sorted(Counter(lines).items())
             assert result.counters == {"lines": len(lines)}
@@ -661,26 +661,33 @@ def test_a_job_resumes_from_s3_with_other_limits(s3, bucket, request, tmp_path, 
 
     places = {"checkpoint": f"{bucket}/checkpoint"}
     places |= {"cluster": request.getfixturevalue("cluster")} if is_on_cluster else {}
-    lines = ["a", "b", "a", "stop", "c"]
+    lines = ["a", "a", "stop", "c"]
     s3.pipe(f"{bucket}/in/1", "\n".join(lines).encode())
     failing.touch()
     with pytest.raises(mr.UserCodeError):
         run(workers=1, memory="512M")
     failing.unlink()
-    assert run(workers=2, memory="1G") == ["c", "stop"]
-    kept = objects(s3, bucket)
-    assert run(workers=1) == []
-    assert objects(s3, bucket) == kept
-    assert all(name.startswith(("/in/", "/checkpoint/job-")) for name in kept)
-
     lines.append("new")
     s3.pipe(f"{bucket}/in/2", b"new")
-    assert run(lambda key, counts: [(key, sum(counts))], workers=2) == ["new"]
+    assert run(workers=2, memory="1G") == ["c", "new", "stop"]
+    kept = objects(s3, bucket)
+    assert all(name.startswith(("/in/", "/checkpoint/job-")) for name in kept)
+    assert (run(workers=1), objects(s3, bucket)) == ([], kept)
 
-    saved = [name for name in s3.find(places["checkpoint"]) if "-" not in name.rpartition("/")[2]]
-    s3.rm(saved[::2])
-    s3.pipe(dict.fromkeys(saved[1::2], b"damaged"))
-    assert run(workers=2) == sorted(lines)
+
+def test_damaged_and_missing_objects_of_a_checkpoint_are_recomputed(s3, bucket, text):
+    def run():
+        with closing(mr.wordcount(text, checkpoint=f"{bucket}/checkpoint", workers=0)) as result:
+            assert as_tsv(result) == COUNTS
+            return result.stats["reused_tasks"]
+
+    assert not run()
+    for damage in s3.rm, lambda name: s3.pipe(name, bytes(s3.size(name))):
+        for name in s3.find(bucket):
+            if "-" not in name.rpartition("/")[2]:  # the entries stay, and name these files
+                damage(name)
+        assert not run()
+    assert run()
 
 
 # Credentials
