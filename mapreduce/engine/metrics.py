@@ -17,7 +17,7 @@ _LARGEST_GROUPS = 10
 _MOST_ENTRIES = 2048  # past these, supersteps share entries, since they may go on without end
 _TOTALLED = ("input_bytes", "map_tasks", "reduce_tasks", "spills", "shuffle_bytes", "retries")
 _NOT_REDUCING = ("merge", "pack", "write", "restore", "encode")
-_FINDINGS = ("counters", "skips", "top", "frequencies", "largest_groups")
+_FINDINGS = ("input_bytes", "counters", "skips", "top", "frequencies", "largest_groups")
 
 
 class Entry(NamedTuple):
@@ -104,9 +104,10 @@ class JobMetrics:
         """Return what the tasks so far have found, for a checkpoint's snapshot."""
         return {name: getattr(self, name) for name in _FINDINGS}
 
-    def carry_over(self, outcome: dict[str, Any], tasks: int, input_bytes: int) -> None:
-        vars(self).update(outcome)
-        self.reused[EARLIER], self._totals["input_bytes"] = tasks, input_bytes
+    def carry_over(self, outcome: dict[str, Any], tasks: int) -> None:
+        for name, value in outcome.items():
+            setattr(self, name, value)
+        self.reused[EARLIER] = tasks
 
     def accepts(self, outcome: dict[str, Any]) -> bool:
         """Say whether today's limits allow what an earlier run skipped."""
@@ -165,6 +166,10 @@ class JobMetrics:
     @property
     def input_bytes(self) -> int:
         return self._totals["input_bytes"]
+
+    @input_bytes.setter
+    def input_bytes(self, size: int) -> None:
+        self._totals["input_bytes"] = size
 
     def stats_so_far(self) -> dict[str, Any]:
         """Return the stats of a job that has failed: those of the tasks that ended."""

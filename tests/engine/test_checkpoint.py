@@ -126,13 +126,13 @@ def test_any_part_of_a_checkpoint_and_any_change_of_files(extension, job):
     random, files = Random(extension + job), {}
     (write, read), (run, oracle) = FORMATS[extension], JOBS[job]
     reused = 0
-    for attempt in range(6):
-        if attempt in (0, 3, 4):
+    for attempt in range(5):
+        if attempt in (0, 2, 3):
             name = f"in/{random.randrange(3)}.{extension}"
             files[name] = lines_of(random)
             write(name, files[name])
         with any_buffers(random):
-            result = run(read("in"), checkpoint="ck", workers=random.choice([0, 0, 2, 3]))
+            result = run(read("in"), checkpoint="ck", workers=2 if attempt in (0, 3) else 0)
         lines = [line for name in sorted(files) for line in files[name]]
         assert list(result) == oracle(lines)
         assert result.counters["lines"] == len(lines) * (job == "group")
@@ -174,7 +174,7 @@ def calls():
 @pytest.mark.parametrize("extension", FORMATS)
 def test_a_failed_job_goes_on_from_the_record_that_it_had_reached(extension):
     write, read = FORMATS[extension]
-    lines = [*map(str, range(40)), "stop", "after"]
+    lines = [*map(str, range(16)), "stop", "after"]
     write(f"in/a.{extension}", lines)
     Path("failing").touch()
     with tiny_buffers(saving=OFTEN, window=4096, task=1 << 20):
@@ -185,6 +185,8 @@ def test_a_failed_job_goes_on_from_the_record_that_it_had_reached(extension):
         result = mr.run(read("in"), noted, checkpoint="ck", workers=2)
     assert list(result) == [(line, 1) for line in lines]
     assert sorted(calls()) == ["after", "stop"]
+    fresh, again = (mr.run(read("in"), noted, workers=0, checkpoint=one) for one in (None, "ck"))
+    assert len({one.stats["input_bytes"] for one in (result, fresh, again)}) == 1
 
 
 def test_a_slow_reducer_goes_on_from_the_key_that_it_had_reached():

@@ -100,6 +100,8 @@ class CheckpointDriver(Driver):
         for part in parts:
             self._note_imports(part.imports)
         if stage.inputs is None:
+            if reused and self._input.size:  # an entry's size leaves out a part of a window
+                self._metrics.input_bytes = self._input.size
             self._mapped = {name for part in parts for name in part.saved}
             self._is_saving = self._keys.whole is not None
         return self._gather(parts)
@@ -135,7 +137,7 @@ class CheckpointDriver(Driver):
         for stored in self._find(key_of((self._keys.whole, kind))):
             value, outcome, rejects, mapped = stored.entry.load(self._scratch.path)
             if self._metrics.accepts(outcome) and self._restore([stored]):
-                self._metrics.carry_over(outcome, stored.entry.size, self._input.size or 0)
+                self._metrics.carry_over(outcome, stored.entry.size)
                 self._workers.tokens.used.update(stored.entry.tokens)
                 self.rejects, self._mapped, self._needed = rejects, mapped, set(stored.entry.names)
                 self._tasks, self._imports = stored.entry.size, dict(stored.entry.imports)
@@ -175,7 +177,8 @@ class CheckpointDriver(Driver):
             plan.resume(coverage, sum(one.entry.size for one in chosen))
             reused += self._results("map", chosen)
         splits = sizing.splits(self._input, self._workers, is_saved=True)
-        return reused, self._with_savings(splits, self._input.size)
+        size = self._input.size and max(self._input.size - self._metrics.input_bytes, 0)
+        return reused, self._with_savings(splits, size)
 
     def _reuse_ranges(self, stage: Stage[Any, Any]) -> tuple[list[TaskResult], Work]:
         ranges: Sequence[Any] = stage.inputs or ()

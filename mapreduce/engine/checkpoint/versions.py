@@ -6,6 +6,7 @@ import sysconfig
 import zlib
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 from types import ModuleType
 
 from mapreduce import build_stamp
@@ -20,8 +21,12 @@ type Stamp = tuple[int, int, int] | str | None  # of a file, or of an environmen
 
 def software() -> object:
     settings = sorted(item for item in os.environ.items() if item[0].startswith(_SETTINGS))
-    engine = sys.modules["mapreduce"].__version__, build_stamp.fingerprint(_PACKAGE)
-    return engine, sys.version, sys.flags.optimize, _distributions(), settings
+    return _engine(), sys.version, sys.flags.optimize, _distributions(), settings
+
+
+@cache
+def _engine() -> object:
+    return sys.modules["mapreduce"].__version__, build_stamp.fingerprint(_PACKAGE)
 
 
 def _distributions() -> list[tuple[str, int]]:
