@@ -46,6 +46,8 @@ class RecordWriter(Sink):
         """Write what a command printed: a record on each line."""
         self.record_format.write(self.chunk, lines)
         self._count(lines.count(b"\n"))
+        if self.second is not None:
+            self.second.write_lines(lines)
 
     def add(self, record: RecordPtr) -> Done:
         """Write a key and its count."""
