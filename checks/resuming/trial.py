@@ -57,7 +57,7 @@ class ResumedTrial:
 
     def _change(self) -> None:
         changes = [self._write_file, self._remove_file, self._edit_code, self._pick_output]
-        for change in self.random.sample([*changes, self._damage], self.random.randint(0, 2)):
+        for change in self.random.sample([*changes, self._damage], self.random.randint(1, 3)):
             self._history.append(change.__name__[1:])
             change()
 
