@@ -3,6 +3,7 @@
 import compileall
 import os
 import runpy
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -24,6 +25,10 @@ DIRECTIVES = {
 FLAGS = [] if "-O" in os.environ.get("CFLAGS", "") else ["-O3", "-g0"]
 # Pairing scalars in vector registers lengthens the chains that the merge waits on.
 NO_PAIRING = "-fno-tree-slp-vectorize"
+X86_ONLY = ("_x86", "_avx2")
+# For the kernels named `*_avx2`, which are loaded only on a CPU that has these.
+AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
+IS_X86 = sysconfig.get_platform().endswith("x86_64")
 
 
 class BuildKernels(build_ext):
@@ -38,14 +43,15 @@ class BuildKernels(build_ext):
             compileall.compile_dir("mapreduce", quiet=1)
 
 
-extensions = [
-    Extension(
-        ".".join(source.with_suffix("").parts),
-        [str(source)],
-        extra_compile_args=[*FLAGS, "-fno-strict-aliasing", NO_PAIRING],
+def extension_of(source: Path) -> Extension:
+    flags = [*FLAGS, "-fno-strict-aliasing", NO_PAIRING, *AVX2 * source.stem.endswith("_avx2")]
+    return Extension(
+        ".".join(source.with_suffix("").parts), [str(source)], extra_compile_args=flags
     )
-    for source in sorted(KERNELS.rglob("[!_]*.py"))
-]
+
+
+sources = sorted(KERNELS.rglob("[!_]*.py"))
+extensions = [extension_of(one) for one in sources if IS_X86 or not one.stem.endswith(X86_ONLY)]
 if __name__ == "__main__":  # Cython's helper processes import this file
     modules = cythonize(
         extensions,

@@ -27,10 +27,13 @@ from support import tiny_buffers
 
 import mapreduce as mr
 from mapreduce.kernels.codec import keys as codec
+from mapreduce.kernels.combine.hash_combiner import HashCombiner
 from mapreduce.kernels.formats.csv_columns import Cells
 from mapreduce.kernels.formats.record_formats import RecordFormat, WordTsv
 from mapreduce.kernels.formats.record_writer import RecordWriter
 from mapreduce.kernels.shuffle.blocks import BlockReader, BlockWriter
+from mapreduce.kernels.text import tokenise
+from mapreduce.kernels.text.edges import EdgeFinder
 from mapreduce.kernels.text.words import WordCounter
 from mapreduce.shuffle.ranges import choose_ranges
 from mapreduce.workers.shipping.codec import codec_for
@@ -38,6 +41,9 @@ from mapreduce.workers.shipping.tokens import TokenTable
 
 _PADDING = 16  # after a block's records
 _EDGE_BYTES = [bytes([byte]) for byte in b"\0\1\2\x08\t\n\r\x0e\x1b\x1c !a\x7f\x80\xc2\xe2\xff"]
+
+
+_EDGE_FINDERS = EdgeFinder, tokenise.EDGE_FINDER
 
 
 def tokeniser(random: Random, folder: Path) -> None:
@@ -51,7 +57,8 @@ def _tokenise_any_bytes(random: Random) -> None:
     chunks: list[bytes] = []
     form = WordTsv(codec_for(TokenTable(True)))
     part = RecordWriter(form, 4096, lambda chunk, _: chunks.append(bytes(chunk)), None)
-    counter = WordCounter(1 << random.randrange(9, 18), part, None, lines)
+    tokenise.EDGE_FINDER = random.choice(_EDGE_FINDERS)
+    counter = WordCounter(HashCombiner(1 << random.randrange(9, 18), part), lines)
     for window in windows:
         counter.feed(_fenced(window))
     counter.finish()

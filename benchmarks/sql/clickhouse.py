@@ -28,8 +28,8 @@ QUERIES = {
 
 
 def main(query: str, source: str, output: str) -> None:
-    words = QUERIES[query].replace("{input}", source)
-    limit = f"LIMIT {TOP}" if query == "trigrams" else ""
+    words = QUERIES[query.removeprefix("top-")].replace("{input}", source)
+    limit = f"LIMIT {TOP}" if query.startswith("top-") else ""
     statement = f"""
         INSERT INTO FUNCTION file('{output}', TSVRaw)
         SELECT word, count() AS n FROM ({words}) GROUP BY word ORDER BY n DESC, word {limit}

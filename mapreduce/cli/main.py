@@ -69,7 +69,9 @@ def wordcount(inputs: tuple[str, ...], no_normalize: bool, **given: Any) -> None
     shaping = given["output"], given["format"], given["header"], counting["top"]
     is_watched = sys.stdout and sys.stdout.isatty()
     if not is_watched or any(one is not None for one in shaping):
-        launch(WordCount(**counting), source, given)
+        job = WordCount(**counting)
+        job.needs_distinct = any(given[name] for name in ("stats", "report", "checkpoint"))
+        launch(job, source, given)
         return
     if counting["order"] == "count":
         counting["top"] = view.ROWS

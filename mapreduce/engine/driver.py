@@ -52,7 +52,9 @@ class Driver:
         self.rejects: list[list[Piece]] = []  # of each task that has some, in input order
 
     def run_job(self, job: Job, options: Options) -> JobOutput:
-        return self.run_all(job.stages(self._workers.budget))
+        budget = self._workers.budget
+        job.form = job.best_form(self._input.facts(budget), budget)
+        return self.run_all(job.stages(budget))
 
     def finish(self) -> None:
         """Called once the job has succeeded."""
@@ -69,6 +71,9 @@ class Driver:
     def run[S, T](self, stage: Stage[S, T]) -> StageResult[T]:
         self._free_before(stage)
         if stage.inputs is None:
+            self._metrics.forget_input()
+            for plan in self._input.plans:
+                plan.rewind()
             splits = enumerate(sizing.splits(self._input, self._workers))
             work = Work(((n, split, more, None) for n, (split, more) in splits), self._input.size)
         else:
@@ -120,7 +125,7 @@ class Driver:
         step = stage.step.__name__ if isinstance(stage.step, MethodType) else stage.step
         is_split = isinstance(item, InputSplit)
         shares_memory = is_split and self._input.plans[item.source].has_large_windows
-        return Task(step, number, item, self._is_large(), shares_memory, saving)
+        return Task(step, number, item, self._is_large(), shares_memory, saving, stage.shared)
 
     def _is_large(self) -> bool:
         """Say whether scratch is likely to reach a disk or a network, where LZ4 pays."""

@@ -19,6 +19,14 @@ class JobOutput(NamedTuple):
     is_one_part_each: bool = False  # in an output folder; else parts are cut by size
 
 
+class InputFacts(NamedTuple):
+    """What a job may choose its stages by."""
+
+    is_small: bool
+    size: int  # 0 if it is not known
+    is_rereadable: bool  # it is large, plain text, and so cheap to read again
+
+
 class Job:
     """A series of stages, and the steps that they run in workers. Each worker gets a copy."""
 
@@ -28,6 +36,12 @@ class Job:
     has_user_code = True
     also_reads: Sequence[str] = ()  # files besides the input, which the output must not replace
     after_map: frozenset[str] = frozenset()  # the settings that map tasks do not depend on
+    forms: Sequence[str] = ("sorted",)  # in which map tasks can leave their output
+    form = "sorted"  # the one that `stages` is to use; only the driver knows it
+
+    def best_form(self, facts: InputFacts, budget: Budget) -> str:
+        """Choose among `forms`, or if the input can be read again, perhaps another."""
+        return self.forms[0]
 
     def stages(self, budget: Budget) -> Stages[JobOutput]:
         """Yield each stage in turn. This runs in the driver."""

@@ -69,6 +69,10 @@ class JobMetrics:
             self._stage, self._phase, self._latest = self._stage + 1, phase, {}
         self._workers, self._memories = workers, []
 
+    def forget_input(self) -> None:
+        """Only a job's last pass over its input counts."""
+        self.input_bytes, self.skips = 0, {}
+
     def end_stage(self, counters: Counter[str]) -> None:
         """`counters` are the stage's totals, added up in task order."""
         self.counters.update(counters)

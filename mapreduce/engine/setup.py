@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import Any, NamedTuple
 
-from mapreduce.engine.job import Job
+from mapreduce.engine.job import InputFacts, Job
 from mapreduce.engine.settings import Options
 from mapreduce.engine.tasks.context import TaskSettings
 from mapreduce.engine.tasks.runner import TaskRunner
@@ -34,6 +34,7 @@ lazy from mapreduce.workers.local import fork_server
 lazy from mapreduce.workers.local.pool import Pool
 lazy from mapreduce.workers.shipping.job import JobSerializer
 
+_REREAD_LEAST = 8  # times a small input
 _REMOTE_LIBRARIES = 96 * MIB  # a storage client, with what it reads ahead and has yet to upload
 
 
@@ -53,6 +54,12 @@ class Input(NamedTuple):
     @property
     def cost(self) -> int:
         return sum(plan.cost for plan in self.plans)
+
+    def facts(self, budget: Budget) -> InputFacts:
+        is_small = self.size is not None and self.cost <= budget.in_process
+        is_large = self.cost > _REREAD_LEAST * budget.in_process
+        is_rereadable = is_large and all(plan.is_plain_text for plan in self.plans)
+        return InputFacts(is_small, self.size or 0, is_rereadable)
 
     def files(self) -> Iterator[InputFile]:
         return chain.from_iterable(plan.files() for plan in self.plans)
@@ -157,8 +164,7 @@ def start_plans(job_input: Input, workers: Workers, scratch: str) -> None:
 
 def _is_small(job_input: Input, shares: Budget) -> bool:
     """Say whether the job would be over before a worker had started."""
-    is_known = job_input.size is not None
-    return job_input.needs.is_light and is_known and job_input.cost <= shares.in_process
+    return job_input.needs.is_light and job_input.facts(shares).is_small
 
 
 def _places(job_input: Input, target: Target | None, scratch: str, options: Options) -> Any:

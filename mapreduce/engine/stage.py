@@ -42,6 +42,7 @@ class Stage[S, T](NamedTuple):
     is_divisible: bool = False  # its inputs are ranges of the same keys, which may be cut anew
     is_saved: bool = True  # its tasks write only in scratch, so a checkpoint can stand for them
     state: Any = None  # from which `Job.resume` would begin with this stage
+    shared: Any = None  # something small that every task gets
 
     def run(self) -> Stages[StageResult[T]]:
         """Within a job's `stages`, write `result = yield from stage.run()`."""

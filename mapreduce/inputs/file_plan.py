@@ -39,7 +39,7 @@ class FilePlan(Plan):
     def __init__(self, listing: Listing, reader: Reader, takes_text: bool) -> None:
         self._listing, self._reader, self._takes_text = listing, reader, takes_text
         self.skip_bad, self.patterns = reader.skip_bad, listing.patterns
-        size, has_pipes = 0, False
+        size, has_pipes, is_text = 0, False, True
         for file in listing:
             is_tar = listing.has_tars and archive_kind(file.name) is not None
             own = reader if is_tar else reader.for_file(file, takes_text)
@@ -49,9 +49,11 @@ class FilePlan(Plan):
             self.has_large_windows |= compression is not None and compression.has_large_window
             self.cost += _cost(file.size or 0, is_tar or compression is not None)
             size += file.size or 0
+            is_text = is_text and own.is_text and own.can_split(file) and not is_url(file.path)
             has_pipes |= is_tar or file.size is None
         self.size = None if has_pipes else size
         self.cost -= _FILE_COST  # so that even one small file is shared out
+        self.is_plain_text = is_text and not has_pipes and self.cost <= 1.1 * size
 
     def files(self) -> Iterator[InputFile]:
         return (members.container_of(file) if file.member else file for file in self._listing)

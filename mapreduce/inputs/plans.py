@@ -59,8 +59,10 @@ class Plan:
     libraries = 0
     skip_bad = 0  # how many malformed records may pass
     has_large_windows = False
+    is_plain_text = False  # in local files, and not countless small ones
     batch_size: int | None = None  # if tasks gather the records into lists
     patterns: Sequence[str] = ()  # that name its files
+    _segments: Iterator[Segment]
     _coverage: Coverage | None = None  # what a checkpoint has done already
 
     def settings(self) -> object:
@@ -79,7 +81,8 @@ class Plan:
     def resume(self, coverage: Coverage, size: int) -> None:
         """Give each segment its unit, and leave out what is covered: about `size` bytes."""
         self._coverage = coverage
-        self._segments = self._uncovered(self._whole_segments(), coverage)
+        self.rewind()
+        self._segments = self._uncovered(self._segments, coverage)
         if self.size:
             self.cost = int(self.cost * max(1 - size / self.size, _LEAST_LEFT))
 
@@ -102,6 +105,9 @@ class Plan:
         self._planning = planning
         # A command may take its first line for a header, so small inputs reach it whole.
         self._uncut = planning.budget.task // 64 if planning.needs.one_file_a_task else 0
+
+    def rewind(self) -> None:
+        """Begin a pass over the input. Only plain text may have more than one."""
         self._segments = self._whole_segments()
         self._head: Segment | None = None
 

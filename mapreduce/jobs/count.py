@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 from mapreduce.arguments import check_functions
 from mapreduce.engine.job import names_of
 from mapreduce.engine.settings import PathName, Settings, resolve
-from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.engine.tasks.context import Spiller, TaskContext
 from mapreduce.engine.tasks.task import InputSplit
 from mapreduce.errors import UsageError, shorten
 from mapreduce.jobs.counting import Counting
@@ -91,8 +91,8 @@ class KeyCount(Counting):
     def has_mapper(self) -> bool:
         return True
 
-    def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
-        pairs = MapOutput(self, context)
+    def count(self, context: TaskContext, split: InputSplit, spiller: Spiller) -> list[Run]:
+        pairs = MapOutput(self, context, spiller=spiller)
         for batch in context.batches(split):
             map_keys(batch, self.keys, pairs.emitter, context.skipper)
         return pairs.finish()

@@ -1,23 +1,30 @@
 """What every count does after its map: add up, pick the frequent, and put in order."""
 
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 from mapreduce.arguments import check_choice, check_integer
 from mapreduce.callbacks.aggregates import Count
-from mapreduce.engine.job import JobOutput
+from mapreduce.engine.job import InputFacts, JobOutput
 from mapreduce.engine.stage import Stage, Stages, joined
 from mapreduce.engine.stages.shuffling import merge_uncombined, shuffle
-from mapreduce.engine.tasks.context import TaskContext
-from mapreduce.engine.tasks.task import Output
+from mapreduce.engine.tasks.context import Spiller, TaskContext
+from mapreduce.engine.tasks.task import InputSplit, Output
 from mapreduce.jobs.shuffling import ShuffleJob
 from mapreduce.kernels.combine.counts import Frequent, Ranker, Shortlist, Unwrapped
 from mapreduce.kernels.records import Stream
+from mapreduce.kernels.shuffle.blocks import BlockWriter
 from mapreduce.resources.budget import Budget
 from mapreduce.shuffle.ranges import KeyRange, all_keys
-from mapreduce.shuffle.runs import Run, RunWriter
+from mapreduce.shuffle.runs import Indexer, Run, RunWriter
+lazy from mapreduce.kernels.combine.bucket_counter import BucketCounter
+lazy from mapreduce.kernels.shuffle.buckets import bucket_of
+lazy from mapreduce.shuffle.buckets import buckets_in
 
 _RARE = 4  # most keys have a count up to this, and are put in order without a sort
+_MANY_WORKERS = 6  # from here on, most of what map tasks would sort are the same keys
+_RANK_BYTES = 16
 _MOST = 1 << 62
 
 
@@ -71,9 +78,10 @@ class _Ranked(NamedTuple):
 
 
 class Counting(ShuffleJob):
-    """The base of the jobs that count keys. A subclass gives the `map` step."""
+    """The base of the jobs that count keys. A subclass gives `count`, for the map step."""
 
     aggregate = Count()
+    forms = ("sorted", "buckets")
     after_map = frozenset({"top", "floor", "order"})
 
     def __init__(self, top: int | None, min_count: int, order: str) -> None:
@@ -83,22 +91,69 @@ class Counting(ShuffleJob):
         self.top = None if top is None else min(int(top), _MOST)
         self.floor, self.order = min(max(int(min_count) - 1, 0), _MOST), order
 
+    def best_form(self, facts: InputFacts, budget: Budget) -> str:
+        """Buckets cost a pass of their own, and spare the sort of what repeats or is dropped."""
+        drops = self.top is not None or self.floor > 0
+        pays = not facts.is_small and (drops or budget.workers >= _MANY_WORKERS)
+        return "buckets" if pays else "sorted"
+
     def stages(self, budget: Budget) -> Stages[JobOutput]:
-        runs = yield from joined(Stage("map", self.map))
-        ranges = yield from shuffle(runs, budget, self.merge, self.group_of)
-        selections, stats = [Selection(keys, self.floor) for keys in ranges], {}
-        if self.top is not None:
-            candidates = yield from Stage(
-                "reduce", self.shortlist, selections, is_divisible=True
-            ).values()
-            stats["distinct"] = sum(found.distinct for found in candidates)
-            selections = _select_top(candidates, self.top)
-        if self.order == "key":
-            listing = Stage("reduce", self.list_by_key, selections, is_divisible=self.top is None)
-            outputs = yield from listing.values()
+        if self.form == "buckets":
+            runs, outranked = yield from self._add_up_by_bucket(budget)
         else:
-            outputs = yield from self._order_by_count(selections, budget)
-        return JobOutput(outputs, stats)
+            runs, outranked = (yield from joined(Stage("map", self.map))), 0
+        selections, distinct = yield from self.select(runs, budget)
+        stats = {} if self.top is None else {"distinct": distinct + outranked}
+        return JobOutput((yield from self.put_in_order(selections, budget)), stats)
+
+    def select(self, runs: list[Run], budget: Budget) -> Stages[tuple[list[Selection], int]]:
+        """Return the keys to list, and with a top, how many it was chosen from."""
+        ranges = yield from shuffle(runs, budget, self.merge, self.group_of)
+        selections = [Selection(keys, self.floor) for keys in ranges]
+        if self.top is None:
+            return selections, 0
+        shortlist = Stage("reduce", self.shortlist, selections, is_divisible=True)
+        candidates = yield from shortlist.values()
+        return _select_top(candidates, self.top), sum(found.distinct for found in candidates)
+
+    def put_in_order(self, selections: list[Selection], budget: Budget) -> Stages[list[Output]]:
+        if self.order == "count":
+            return self._order_by_count(selections, budget)
+        return Stage("reduce", self.list_by_key, selections, is_divisible=self.top is None).values()
+
+    def _add_up_by_bucket(self, budget: Budget) -> Stages[tuple[list[Run], int]]:
+        runs = yield from joined(Stage("map", self.map_to_buckets))
+        ranges = yield from shuffle(runs, budget, merge_buckets, bytes)
+        added = yield from Stage("combine", self.add_up, ranges, is_divisible=True).values()
+        return [run for runs, _ in added for run in runs], sum(keys for _, keys in added)
+
+    def count(self, context: TaskContext, split: InputSplit, spiller: Spiller) -> list[Run]:
+        """Add the split's keys and their counts to the spiller, and return its runs."""
+        raise NotImplementedError
+
+    def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
+        return self.count(context, split, self.sorting_spiller(context))
+
+    def sorting_spiller(self, context: TaskContext) -> Spiller:
+        return context.spiller(context.budget.half_collector, partial(self.combined, context))
+
+    def map_to_buckets(self, context: TaskContext, split: InputSplit) -> list[Run]:
+        return self.count(context, split, context.bucket_spiller(context.budget.half_collector))
+
+    def add_up(self, context: TaskContext, buckets: KeyRange) -> tuple[list[Run], int]:
+        """Return sorted runs of the keys that may be listed, and how many the top has outranked."""
+        budget, floor, top = context.budget, self.floor, self.top or 0
+        if context.report.has_report:  # which describes all keys
+            floor = top = 0
+        # Reading takes half of the memory. The table, the top and the collector share the rest.
+        top *= top * _RANK_BYTES <= budget.working // 16
+        spiller = context.spiller(budget.half_collector // 4, partial(self.combined, context))
+        counter = BucketCounter(budget.table * 5 // 8, spiller.sink, floor, top)
+        for blocks in buckets_in(buckets, budget, context.heartbeat.advance):
+            for block in blocks:
+                counter.add_block(block)
+            counter.end_bucket()
+        return spiller.finish(), counter.outranked
 
     def _order_by_count(self, selections: list[Selection], budget: Budget) -> Stages[list[Output]]:
         ranking = Stage("reduce", self.rank, selections, is_divisible=self.top is None)
@@ -137,6 +192,19 @@ class Counting(ShuffleJob):
             totals = self.combined(context, context.report.watch_groups(totals))
             totals = context.report.watch_counts(totals)
         return Frequent(totals, selection.floor, selection.ties) if selection.floor else totals
+
+
+def merge_buckets(context: TaskContext, buckets: KeyRange) -> list[Run]:
+    """Make one run of several, when there are too many to read at once."""
+    budget, indexer = context.budget, Indexer(context.new_file())
+    writer = BlockWriter(budget.block, lambda block, _: indexer.add(block, bucket_of(block)))
+    counter = BucketCounter(budget.table, writer, 0, 0)
+    for blocks in buckets_in(buckets, budget, context.heartbeat.advance):
+        for block in blocks:
+            counter.add_block(block)
+        counter.end_bucket()
+        writer.flush()
+    return indexer.finish()
 
 
 def _listed(context: TaskContext, counts: Stream) -> Output:

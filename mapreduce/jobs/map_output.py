@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.engine.tasks.context import Spiller, TaskContext
 from mapreduce.jobs.shuffling import ShuffleJob
 from mapreduce.kernels.calls.emit import Emitter
 from mapreduce.shuffle.runs import Run
@@ -21,11 +21,12 @@ class MapOutput:
         context: TaskContext,
         sort_key: SortKey | None = None,
         share: float = 1,
+        spiller: Spiller | None = None,
     ) -> None:
         budget = context.budget._replace(working=int(context.budget.working * share))
         has_table = sort_key is not None or bool(job.aggregate and job.aggregate.operations)
         memory = budget.half_collector if has_table else budget.collector
-        self._spiller = context.spiller(memory, partial(job.combined, context))
+        self._spiller = spiller or context.spiller(memory, partial(job.combined, context))
         self.emitter = Emitter(
             budget.table, self._spiller.sink, context.codec, context.draws, job.aggregate, sort_key
         )

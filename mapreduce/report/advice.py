@@ -25,6 +25,7 @@ _BYTES_PER_SECOND = {
 _BUSY = {
     DRIVER: "outside the tasks, starting up, listing the input and writing the output",
     "map": "mapping",
+    "combine": "adding up counts",
     "merge": "merging runs",
     "reduce": "reducing",
     "sort": "sorting by count",

@@ -23,6 +23,7 @@ from mapreduce.resources.sizes import format_size
 DIED = "died, retried"
 COLOURS = {
     "map": "#4477aa",
+    "combine": "#999933",
     "merge": "#ccbb44",
     "reduce": "#228833",
     "sort": "#66ccee",

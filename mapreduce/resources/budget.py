@@ -31,6 +31,7 @@ class Budget(NamedTuple):
     task: int = 256 * MIB  # the most work that the death of a worker should cost
     in_process: int = 8 * MIB  # less text is counted sooner than a worker can start
     uncompressed: int = 2 * GIB  # up to this much input, scratch is likely to stay in the cache
+    counters: int = 1 << 20  # that bound the counts of keys, so that `--top` can drop most
     saving: tuple[float, float] = (1, 50)  # the fewest and most seconds between saves
     lock: str | None = None  # the file that a worker locks while it parses a very large record
 

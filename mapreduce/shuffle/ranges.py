@@ -41,16 +41,16 @@ class KeyRange(NamedTuple):
     def between(self, low: bytes, high: bytes | None) -> KeyRange:
         return self._replace(low=low, high=high)
 
-    def merge(self, budget: Budget, advance: Callable[[int], None]) -> Stream:
-        """Return the records in key order, equal keys in the order of their runs."""
+    def blocks(self, budget: Budget, advance: Callable[[int], None]) -> list[Iterator[memoryview]]:
+        """Return each run's blocks that can hold the keys, to be read side by side."""
         blocks = _memory(budget) // (2 * max(len(self.runs), 1) * budget.block)
         span = min(max(blocks, _SPAN_BLOCKS), _MOST_SPAN_BLOCKS) * budget.block
-        readers: list[Stream] = [
-            BlockReader(
-                _counted(run.blocks(self.low, self.high, span), advance), self.low, self.high
-            )
-            for run in self.runs
-        ]
+        return [_counted(run.blocks(self.low, self.high, span), advance) for run in self.runs]
+
+    def merge(self, budget: Budget, advance: Callable[[int], None]) -> Stream:
+        """Return the records in key order, equal keys in the order of their runs."""
+        runs = self.blocks(budget, advance)
+        readers: list[Stream] = [BlockReader(blocks, self.low, self.high) for blocks in runs]
         return readers[0] if len(readers) == 1 else Merger(readers)
 
 

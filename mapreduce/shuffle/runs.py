@@ -49,7 +49,7 @@ class RunWriter:
     """Appends one run to a file: add sorted records to `sink`, then call `finish`."""
 
     def __init__(self, file: BlockFile, block_size: int) -> None:
-        self._indexer = _Indexer(file)
+        self._indexer = Indexer(file)
         self.sink = BlockWriter(block_size, self._indexer.add)
 
     def finish(self) -> list[Run]:
@@ -64,7 +64,7 @@ def write_run(stream: Stream, file: BlockFile, block_size: int) -> list[Run]:
     return writer.finish()
 
 
-class _Indexer:
+class Indexer:
     """Appends a run's blocks to a file, builds their `Index`, and appends that last."""
 
     def __init__(self, file: BlockFile) -> None:

@@ -15,6 +15,8 @@ from support import as_tsv, count_words, ranked, run_mr, tiny_buffers
 import mapreduce as mr
 from mapreduce.jobs.wordcount.normalize import Normalizer
 from mapreduce.jobs.wordcount.patterns import analyse
+from mapreduce.kernels.text import tokenise
+from mapreduce.kernels.text.edges import EdgeFinder
 
 PIECES = [
     *"aAbB'-.1_\0\x7f",
@@ -157,6 +159,36 @@ def test_patterns(write, pattern, lower):
     text = "".join(random.Random(1).choices(PIECES, k=3000))
     options = {"pattern": pattern, "lower": lower, "stopwords": ["the"]}
     assert list(mr.wordcount(write(text), workers=0, **options)) == oracle(text, **options)
+
+
+def test_any_simple_pattern_on_ascii(write):
+    """ASCII is matched by `re`, and many lines at once, where that cannot change the answer."""
+    draw = random.Random(0)
+    atoms = [*"ab .", r"\S", r"\s", r"\w", r"\W", "[^a]", "[a-b ]", "(a|b )", r"\b", "^", "$"]
+    atoms += ["(?<=a )", "(?<!b)", "(?= )", r"(?!\S)", r"(?=\s)"]
+    for _ in range(150):
+        pattern = "".join(draw.choices(atoms, k=draw.randint(0, 2)))
+        pattern += draw.choice(atoms[:11]) + draw.choice(["", "+", "*", "?", "{2}", "+?"])
+        pattern += draw.choice(["", "", *atoms])
+        text = "".join(draw.choices("aab  \n\r" + draw.choice(["", "\x1c", "é"]), k=150))
+        options = {"pattern": pattern, "ngrams": draw.choice([1, 1, 2])}
+        assert list(mr.wordcount(write(text), workers=0, **options)) == oracle(text, **options)
+
+
+@pytest.mark.parametrize("finder", dict.fromkeys([EdgeFinder, tokenise.EDGE_FINDER]))
+@pytest.mark.parametrize("options", [{}, {"ngrams": 3}, {"lines": True}], ids=str)
+def test_each_way_to_find_edges_across_strides(write, monkeypatch, finder, options):
+    monkeypatch.setattr(tokenise, "EDGE_FINDER", finder)
+    draw = random.Random(0)
+    spaces = [" ", " ", "\n", "\t\x1f\x0c", " " * 9 + "\r", " " * 70]
+    for window in 90, 700, 20_000:
+        sizes = draw.choices([1, 1, 1, 3, 9, 49, 5000], [99, 99, 99, 99, 99, 9, 1], k=3000)
+        text = "".join(draw.choice("a!\x08\x0e\x1b") * size + draw.choice(spaces) for size in sizes)
+        path = write(text := "a " * 5000 + text)
+        with tiny_buffers(
+            window=window, working=1 << 22, task=1 << 20, piece=1 << 20, load=1 << 20
+        ):
+            assert list(mr.wordcount(path, workers=0, **options)) == oracle(text, **options)
 
 
 def test_patterns_take_the_fastest_path_that_is_sound():

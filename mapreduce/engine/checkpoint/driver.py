@@ -43,6 +43,7 @@ class CheckpointDriver(Driver):
         self._later, self._place = keys.later, shown(place)
         self._folder = JobFolder(f"{place}/{keys.folder}")
         self._catalogue = Catalogue(place, self._folder.path)
+        self._choose_form(job)
         self._started = self._snapshot_at = time.monotonic()
         self._began, self._copied = time.time_ns(), frozenset(own_names())
         self._variables = environment.stamps() if job.has_user_code or options.setup else {}
@@ -55,6 +56,21 @@ class CheckpointDriver(Driver):
         self._needed: set[str] = set()  # those of the latest snapshot
         self._imports: dict[str, versions.Stamp] | None = {}  # None once one is in doubt
         self._syncing: threading.Thread | None = None
+
+    @property
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def _choose_form(self, job: Job) -> None:
+        """Other options or workers may prefer another form, but the saved one costs no map."""
+        keys = {form: [key_of((one, form)) for one in self._keys.maps] for form in job.forms}
+        budget = self._workers.budget
+        facts = self._input.facts(budget)._replace(is_rereadable=False)
+        forms = [job.best_form(facts, budget), *job.forms]
+        job.form = next(
+            (one for one in forms if any(map(self._catalogue.has, keys[one]))), forms[0]
+        )
+        self._keys = self._keys._replace(maps=keys[job.form])
 
     def run_job(self, job: Job, options: Options) -> JobOutput:
         self._open(job, options)
@@ -75,15 +91,14 @@ class CheckpointDriver(Driver):
         return records
 
     def finish(self) -> None:
-        self._tidy()
+        self._await_sync()
+        self._folder.keep_only(self._mapped | self._needed)
         if reused := self._metrics.reused.total():
             warn(f"reused {reused:,} task{'s' * (reused > 1)} from the checkpoint {self._place}")
 
-    def _tidy(self) -> None:
-        """Delete what only earlier runs, or earlier stages, needed."""
+    def _await_sync(self) -> None:
         if self._syncing:
             self._syncing.join()
-        self._folder.keep_only(self._mapped | self._needed)
 
     def run[S, T](self, stage: Stage[S, T]) -> StageResult[T]:
         if stage.state is not None:
@@ -112,11 +127,8 @@ class CheckpointDriver(Driver):
 
     def _pass(self, state: object) -> None:
         """Take a snapshot of a stage's state, unless there has just been one."""
-        now = time.monotonic()
-        if now - self._snapshot_at >= interval(now - self._started, self._workers.budget):
+        if time.monotonic() - self._snapshot_at >= interval(self._elapsed, self._workers.budget):
             self._is_saving = self._remember(_UNDER_WAY, state)
-            if self._is_saving:
-                self._tidy()
         else:
             self._is_saving = state == self._state
         self._state = None
@@ -128,9 +140,11 @@ class CheckpointDriver(Driver):
         key, scratch = key_of((self._keys.whole, kind)), self._scratch.path
         entry = new_entry(key, whole, scratch, self._workers.tokens.used)
         entry = entry._replace(imports=self._imports, size=self._tasks)
-        self._folder.save(entry, scratch, present=self._folder.names())
+        self._await_sync()
+        self._folder.save(entry, scratch, present := self._folder.names())
         self._needed, self._snapshot_at = set(entry.names), time.monotonic()
-        self._syncing = self._folder.start_sync(self._mapped | self._needed)
+        needed = self._mapped | self._needed
+        self._syncing = self._folder.start_sync(needed, self._elapsed, replaced=present - needed)
         return True
 
     def _recall(self, kind: str) -> Any:
@@ -141,7 +155,7 @@ class CheckpointDriver(Driver):
                 self._workers.tokens.used.update(stored.entry.tokens)
                 self.rejects, self._mapped, self._needed = rejects, mapped, set(stored.entry.names)
                 self._tasks, self._imports = stored.entry.size, dict(stored.entry.imports)
-                self._syncing = self._folder.start_sync(self._mapped | self._needed)
+                self._syncing = self._folder.start_sync(self._mapped | self._needed, self._elapsed)
                 return value
         return None
 
@@ -215,7 +229,7 @@ class CheckpointDriver(Driver):
         return Work(((n, one, more, savings[one.source]) for n, (one, more) in numbered), size)
 
     def _task(self, stage: Stage[Any, Any], number: int, item: Any, saving: Any) -> Task:
-        saving = saving and saving._replace(elapsed=time.monotonic() - self._started)
+        saving = saving and saving._replace(elapsed=self._elapsed)
         return super()._task(stage, number, item, saving)
 
     def _choose(self, found: list[Stored]) -> tuple[Coverage, list[Stored]]:
@@ -228,7 +242,9 @@ class CheckpointDriver(Driver):
             whole |= self._restore(untried)
             if not (damaged := {one.entry.name for one in untried} - whole):
                 if chosen:  # their run may have been killed before it had synced them
-                    self._folder.start_sync(name for one in chosen for name in one.entry.names)
+                    self._folder.start_sync(
+                        (name for one in chosen for name in one.entry.names), self._elapsed
+                    )
                 return coverage, chosen
             found = [one for one in found if one.entry.name not in damaged]
 

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from mapreduce.engine.checkpoint.entries import Entry
 from mapreduce.errors import Error
+from mapreduce.resources.sizes import MIB
 from mapreduce.shuffle.blocks import BlockFile, check_blocks, read_blocks
 from mapreduce.storage import LOCAL, locked_dirs, store_of
 from mapreduce.storage.copying import share
@@ -25,6 +26,8 @@ from mapreduce.storage.local import attempting
 from mapreduce.storage.store import is_url
 lazy from mapreduce.storage.remote import RemoteStore
 
+_SHORT_SECONDS = 15
+_QUICK_TO_SYNC = 4 * MIB
 _JOB = re.compile(r"job-[0-9a-f]{32}")
 
 
@@ -46,6 +49,9 @@ class Catalogue:
                 key, _, rest = name.partition("-")
                 if rest:
                     self._by_key.setdefault(key, {}).setdefault(name, []).append(folder)
+
+    def has(self, key: str) -> bool:
+        return key in self._by_key
 
     def find(self, key: str) -> list[Stored]:
         """Return the entries that are whole, those that stand for the most first."""
@@ -88,31 +94,46 @@ class JobFolder(NamedTuple):
             self.save(stored.entry, scratch)
         return True
 
-    def start_sync(self, names: Iterable[str]) -> threading.Thread:
-        """Make files outlast a power cut, while the work goes on."""
-        thread = threading.Thread(target=self._sync, args=[list(names)], daemon=True)
-        thread.start()
+    def start_sync(
+        self, names: Iterable[str], elapsed: float, replaced: Collection[str] = ()
+    ) -> threading.Thread:
+        """While the work goes on, make files outlast a power cut, then delete those `replaced`."""
+
+        def run(paths: list[str]) -> None:
+            if not is_url(self.path) and _is_worth_syncing(paths, elapsed):
+                self._sync(paths)
+            self._delete(replaced)
+
+        paths = [f"{self.path}/{name}" for name in names]
+        (thread := threading.Thread(target=run, args=[paths], daemon=True)).start()
         return thread
 
-    def _sync(self, names: list[str]) -> None:
-        if not is_url(self.path):
-            place = os.path.dirname(self.path)
-            folders = [self.path, place, os.path.dirname(place)]
-            for path in [*(f"{self.path}/{name}" for name in names), *folders]:
-                with suppress(Error):  # if it is lost, it is recomputed
-                    LOCAL.sync(path)
+    def _sync(self, paths: list[str]) -> None:
+        place = os.path.dirname(self.path)
+        for path in [*paths, self.path, place, os.path.dirname(place)]:
+            with suppress(Error):  # if it is lost, it is recomputed
+                LOCAL.sync(path)
 
     def names(self) -> set[str]:
         return set(_names(self.path))
 
     def keep_only(self, names: Collection[str]) -> None:
-        unwanted = [name for name in self.names() if name not in names]
+        self._delete([name for name in self.names() if name not in names])
+
+    def _delete(self, unwanted: Collection[str]) -> None:
         if is_url(self.path):
             with suppress(Error):  # the next run tries again
-                RemoteStore().delete_files(self.path, unwanted)
+                RemoteStore().delete_files(self.path, list(unwanted))
         else:
             for name in unwanted:
                 locked_dirs.discard(f"{self.path}/{name}")
+
+
+def _is_worth_syncing(paths: list[str], elapsed: float) -> bool:
+    """A job of a few seconds would wait for the disk nearly as long as it takes to run again."""
+    with suppress(Error):
+        return elapsed >= _SHORT_SECONDS or sum(map(LOCAL.size, paths)) <= _QUICK_TO_SYNC
+    return True
 
 
 def _fetch(source: str, target: str, size: int) -> bool:

@@ -16,11 +16,13 @@ from mapreduce.inputs.spans import END, START, Point, Span
 from mapreduce.kernels.calls.deadline import Deadline
 from mapreduce.resources.budget import Budget
 
+_WORK_PER_SAVE = 24  # times as long as saving takes, at least
 
-def interval(elapsed: float, budget: Budget) -> float:
+
+def interval(elapsed: float, budget: Budget, cost: float = 0) -> float:
     """Return how long to work before saving, so that a kill costs at most a quarter of a job."""
     least, most = budget.saving
-    return min(max(elapsed / 4, least), most)
+    return min(max(elapsed / 3, least, _WORK_PER_SAVE * cost), most)
 
 
 def span_of(keys: Any) -> Span:
@@ -47,14 +49,19 @@ class Saving(NamedTuple):
         self, context: TaskContext, run: Callable[[Any], TaskResult]
     ) -> Iterator[TaskResult]:
         item, origin = context.task.input, time.monotonic() - self.elapsed
+        cost = 0.0  # of ending the last part, when all its keys were written out
         while item is not None:
             now = time.monotonic()
-            due = now + interval(now - origin, context.budget) if self.is_divisible else math.inf
-            context.reading.bounds.deadline = Deadline(due)
+            seconds = interval(now - origin, context.budget, cost)
+            context.reading.bounds.deadline = Deadline(
+                now + seconds if self.is_divisible else math.inf
+            )
             done = context.heartbeat.total
             result = run(item)
             spans, item = self._progress(context, item)
             yield self._saved(result._replace(spans=spans), context, context.heartbeat.total - done)
+            if isinstance(item, InputSplit):
+                cost = time.monotonic() - context.split.stopped
 
     def _progress(self, context: TaskContext, item: Any) -> tuple[list[Span], Any]:
         """Return what a part has covered of its input, and the input of the next."""
@@ -80,5 +87,5 @@ class Saving(NamedTuple):
         )
         inputs = map(os.path.basename, getattr(context.task.input, "files", ()))
         self.folder.save(entry, context.scratch, present=set(inputs))
-        self.folder.start_sync(entry.names)
+        self.folder.start_sync(entry.names, (time.time_ns() - self.began) / 1e9)
         return result._replace(saved=entry.names, imports=imports)

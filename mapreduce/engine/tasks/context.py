@@ -33,6 +33,8 @@ lazy from mapreduce.engine.tasks.partitioning import MOST_ENCODERS, PartitionWri
 lazy from mapreduce.engine.tasks.skipping import ErrorSkipper
 lazy from mapreduce.inputs.grouping import in_lists
 lazy from mapreduce.inputs.rejects import RejectWriter
+lazy from mapreduce.kernels.shuffle.buckets import BucketCollector
+lazy from mapreduce.shuffle.buckets import write_blocks
 
 _RECORD_SLACK = 64 * KIB  # a line of the largest size still fits beside a key
 _LEAST_BLOCKS = 32  # in a run, so that even a small one has keys to choose ranges by
@@ -108,21 +110,39 @@ class TaskContext:
 
     def spiller(self, memory: int, combine: Callable[[Stream], Stream] | None = None) -> Spiller:
         """Return a collector whose sorted loads go through `combine` and become runs."""
-        file, block = self.new_file(), self.budget.block
-        heartbeat, spills, runs = self.heartbeat, self.spills, list[Run]()
+        file, block, runs = self.new_file(), self.budget.block, list[Run]()
+        note = self._noting(runs)
 
         def spill(records: Stream, size: int) -> None:
             block_size = min(size // _LEAST_BLOCKS + 1, block)
-            written = write_run(combine(records) if combine else records, file, block_size)
+            note(write_run(combine(records) if combine else records, file, block_size))
+
+        return Spiller(self.collector(memory, spill), runs)
+
+    def bucket_spiller(self, memory: int) -> Spiller:
+        """Return a collector whose runs are in the order of buckets."""
+        file, runs = self.new_file(), list[Run]()
+        note, sizes = self._noting(runs), (*self._collector_sizes(memory), self.budget.block)
+        return Spiller(
+            BucketCollector(*sizes, lambda blocks: note(write_blocks(blocks, file))), runs
+        )
+
+    def _noting(self, runs: list[Run]) -> Callable[[list[Run]], None]:
+        heartbeat, spills = self.heartbeat, self.spills  # not `self`, which would make a cycle
+
+        def note(written: list[Run]) -> None:
             runs.extend(written)
             spills.extend(written)
             heartbeat.beat()
 
-        return Spiller(self.collector(memory, spill), runs)
+        return note
 
     def collector(self, memory: int, spill: Callable[[Stream, int], None]) -> Collector:
+        return Collector(*self._collector_sizes(memory), spill)
+
+    def _collector_sizes(self, memory: int) -> tuple[int, int, int]:
         load = memory if self.task.is_large else self.budget.load
-        return Collector(memory, load, self.budget.record + _RECORD_SLACK, spill)
+        return memory, load, self.budget.record + _RECORD_SLACK
 
     def read_merged(self, keys: KeyRange) -> Stream:
         return keys.merge(self.budget, self.heartbeat.advance)
@@ -148,7 +168,7 @@ class TaskContext:
 class Spiller(NamedTuple):
     """Add records to `sink` in any order, then call `finish` for the sorted runs."""
 
-    sink: Collector
+    sink: Collector | BucketCollector
     runs: list[Run]
 
     def finish(self) -> list[Run]:

@@ -12,18 +12,18 @@ class ReportSampler:
     """Wraps streams of records to watch them go by. With no report, it leaves them alone."""
 
     def __init__(self, has_report: bool) -> None:
-        self._has_report = has_report
+        self.has_report = has_report
         self.largest_groups: list[LargestGroups] = []
         self.histograms: list[CountHistogram] = []
 
     def watch_groups(self, records: Stream, has_suffixes: bool = False) -> Stream:
-        if not self._has_report:
+        if not self.has_report:
             return records
         self.largest_groups.append(watched := LargestGroups(records, has_suffixes))
         return watched
 
     def watch_counts(self, counts: Stream) -> Stream:
-        if not self._has_report:
+        if not self.has_report:
             return counts
         self.histograms.append(watched := CountHistogram(counts, TOP_KEYS, LONG_KEY))
         return watched

@@ -1,5 +1,6 @@
 """Reads a map task's split. Under a checkpoint it does so in parts, each saved by itself."""
 
+import time
 from collections.abc import Iterable, Iterator
 
 from mapreduce.engine.tasks.task import InputSplit
@@ -18,9 +19,11 @@ class SplitReader:
         self._is_ordered = split.is_ordered
         self.unread: Segment | None = None  # with which the next part begins
         self.spans: list[Span] = []  # of the latest part
+        self.stopped = 0.0  # when it had been read
 
     def segments(self) -> Iterator[Segment]:
-        return self._rest if self._bounds.deadline is None else self._part()
+        yield from (self._rest if self._bounds.deadline is None else self._part())
+        self.stopped = time.monotonic()
 
     def _part(self) -> Iterator[Segment]:
         bounds, self.spans = self._bounds, []

@@ -69,6 +69,7 @@ class Task(NamedTuple):
     is_large: bool  # its job is, so scratch is compressed and runs are long
     shares_memory: bool  # with a decompressor
     saving: Any = None  # a `Saving`, under a checkpoint
+    shared: Any = None  # see `Stage`
 
     @property
     def name(self) -> str:

@@ -5,32 +5,40 @@ import re
 import sys
 from collections import deque
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, Literal, Unpack
 
 from mapreduce.arguments import check_flags, check_integer
+from mapreduce.engine.job import InputFacts, JobOutput
 from mapreduce.engine.settings import PathName, Settings, resolve
-from mapreduce.engine.tasks.context import TaskContext
+from mapreduce.engine.stage import Stage, Stages, joined
+from mapreduce.engine.tasks.context import Spiller, TaskContext
 from mapreduce.engine.tasks.task import InputSplit
 from mapreduce.errors import BadWord, Error, UsageError, shorten
 from mapreduce.inputs import sources
 from mapreduce.inputs.files.listing import Listing
 from mapreduce.inputs.files.windows import Cuts
 from mapreduce.inputs.plans import InputNeeds
-from mapreduce.inputs.segments import Segment
+from mapreduce.inputs.segments import FileSegment, Segment
 from mapreduce.inputs.sources import Errors, Paths, Source
 from mapreduce.inputs.texts import errors_of, texts_of, words_of
 from mapreduce.jobs.counting import Counting
 from mapreduce.jobs.wordcount.normalize import Normalizer
+from mapreduce.kernels.combine.hash_combiner import HashCombiner
 from mapreduce.kernels.formats.record_formats import WordJsonl, WordTsv
-from mapreduce.kernels.records import Sink
-from mapreduce.kernels.text.words import WordCounter
+from mapreduce.kernels.text.words import NormalizingCombiner, NormalizingFirst, WordCounter
 from mapreduce.outputs.formats.base import RecordFormats
+from mapreduce.resources.budget import Budget
+from mapreduce.resources.sizes import KIB
+from mapreduce.shuffle.pieces import Piece, PieceWriter
 from mapreduce.shuffle.runs import Run
 lazy from mapreduce.callbacks.user_errors import raise_at
 lazy from mapreduce.jobs.result import Result, run_job
 lazy from mapreduce.jobs.wordcount.matching import Matcher
+lazy from mapreduce.jobs.wordcount.pruning import can_prune, find_cutoff
+lazy from mapreduce.kernels.combine.upper_bounds import Counters, Sieve
 lazy from mapreduce.kernels.text.ngrams import NgramCounter
+
+_FEW = 20  # one token in so many may need a closer look without slowing a pass
 
 
 def wordcount(
@@ -101,6 +109,8 @@ class WordCount(Counting):
         kept=WordTsv, tsv=WordTsv, jsonl=WordJsonl, records="words", names=("word", "count")
     )
     has_user_code = False
+    needs_distinct = True  # in the stats
+    after_map = Counting.after_map | {"needs_distinct"}
 
     def __init__(
         self,
@@ -133,12 +143,77 @@ class WordCount(Counting):
             is_light=matcher is None or matcher.is_one_class,
         )
 
-    def map(self, context: TaskContext, split: InputSplit) -> list[Run]:
-        spiller = context.spiller(context.budget.half_collector, partial(self.combined, context))
-        counter, seen = self._counter(context, spiller.sink), []
+    def best_form(self, facts: InputFacts, budget: Budget) -> str:
+        """Pruning spills nothing, and so cannot tell how many distinct keys there are."""
+        is_possible = facts.is_rereadable and not self.needs_distinct and not self._matches_lines
+        if is_possible and can_prune(self.top, budget):
+            self._size = facts.size
+            return "pruned"
+        return super().best_form(facts, budget)
+
+    def stages(self, budget: Budget) -> Stages[JobOutput]:
+        if self.form == "pruned":
+            if cutoff := (yield from find_cutoff(self.bound, self.top or 0, self._size)):
+                runs = yield from joined(Stage("map", self.map_sieved, shared=cutoff.bitmap))
+                selections, _ = yield from self.select(runs, budget)
+                if max(selections[0].floor, self.floor + 1) >= cutoff.least:
+                    return JobOutput((yield from self.put_in_order(selections, budget)))
+            self.form = "buckets"
+        return (yield from super().stages(budget))
+
+    def count(self, context: TaskContext, split: InputSplit, spiller: Spiller) -> list[Run]:
+        memory = context.budget.table
+        if self.ngrams > 1 or self._matches_lines:  # n-grams take longer to come round
+            combiner = HashCombiner(memory, spiller.sink, patience=min(self.ngrams, 4))
+        else:
+            combiner = NormalizingCombiner(memory, spiller.sink, self.normalizer)
+        self._read(context, combiner)
+        return spiller.finish()
+
+    def bound(self, context: TaskContext, split: InputSplit) -> list[Piece]:
+        counters, pieces = Counters(context.budget.counters), PieceWriter(context.new_file(), 1)
+        share, combiner = context.task.shared, self._normalizing(context, counters)
+        self.normalizer.calls = 0
+        self._read(context, combiner, share)
+        if share > 1 and self._is_slow_to_read(context.heartbeat.total, combiner):
+            return []
+        pieces.add(counters.view(), 0)
+        return pieces.pieces
+
+    def _is_slow_to_read(self, size: int, combiner: Any) -> bool:
+        """Say whether normalising twice would cost more than pruning saves."""
+        if self.normalizer.calls > size // KIB + _FEW:
+            return True
+        # One pass would look at each distinct word once, and not each time that it occurs.
+        is_of_words = self.ngrams == 1 and not self.normalizer.whole_lines
+        return is_of_words and combiner.wide_tokens * _FEW > combiner.tokens
+
+    def map_sieved(self, context: TaskContext, split: InputSplit) -> list[Run]:
+        budget, spiller = context.budget, self.sorting_spiller(context)
+        sieve = Sieve(
+            HashCombiner(budget.table // 2, spiller.sink), context.task.shared, budget.counters
+        )
+        self._read(context, self._normalizing(context, sieve))
+        return spiller.finish()
+
+    def _normalizing(self, context: TaskContext, combiner: HashCombiner) -> Any:
+        """The words of n-grams are normalised before they are joined."""
+        if self.ngrams > 1:
+            return combiner
+        return NormalizingFirst(context.budget.table // 2, combiner, self.normalizer)
+
+    @property
+    def _matches_lines(self) -> bool:
+        return self.normalizer.pattern is not None and not self.normalizer.pattern.is_within_words
+
+    def _read(self, context: TaskContext, combiner: HashCombiner, share: int = 1) -> None:
+        """Hand the keys of the task's input to `combiner`; of each segment, one part in `share`."""
+        counter, seen = self._counter(context, combiner), []
         has_pattern = self.normalizer.pattern is not None
         try:
             for segment in context.segments():
+                if share > 1 and isinstance(segment, FileSegment):
+                    segment = segment._replace(end=segment.start - segment.size // -share)
                 seen.append(segment)
                 self.normalizer.errors = errors_of(segment)
                 for text in texts_of(segment, context.reading, words_of, has_pattern):
@@ -148,15 +223,12 @@ class WordCount(Counting):
         except BadWord:
             self._find_bad_word(context, seen)
             raise
-        return spiller.finish()
 
-    def _counter(self, context: TaskContext, sink: Sink) -> Any:
-        memory, normalizer = context.budget.table, self.normalizer
-        if normalizer.pattern is not None and not normalizer.pattern.is_within_words:
-            return Matcher(WordCounter(memory, sink, None, True), normalizer, self.ngrams)
-        if self.ngrams > 1:
-            return NgramCounter(memory, sink, normalizer, self.ngrams, context.budget.record)
-        return WordCounter(memory, sink, normalizer, normalizer.whole_lines)
+    def _counter(self, context: TaskContext, combiner: HashCombiner) -> Any:
+        if self.ngrams == 1 and not self._matches_lines:
+            return WordCounter(combiner, self.normalizer.whole_lines)
+        counter = NgramCounter(combiner, self.normalizer, self.ngrams, context.budget.record)
+        return Matcher(counter, self.normalizer, self.ngrams) if self._matches_lines else counter
 
     def _find_bad_word(self, context: TaskContext, segments: list[Segment]) -> None:
         """Read the input again, slowly, to fail with the place of the word."""

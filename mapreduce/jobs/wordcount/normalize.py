@@ -35,6 +35,7 @@ class Normalizer:
         self.stopwords = frozenset(map(self.normalized, stopwords))
         self.encoded_stopwords = frozenset(word.encode() for word in self.stopwords if word)
         self.errors = "strict"
+        self.calls = 0  # from kernels, each of which takes as long as a kilobyte of plain text
 
     def normalized(self, text: str) -> str:
         if self.lower:
@@ -56,6 +57,7 @@ class Normalizer:
 
     def encoded_words_in(self, token: bytes) -> Iterable[bytes]:
         """The same as UTF-8, which spares a long token ever being one `str`."""
+        self.calls += 1
         if len(token) <= _MOST_LISTED or self.pattern is not None:
             return map(str.encode, self.words_in(token))
         parts = self._normalize_in_parts(token)

@@ -116,10 +116,11 @@ class Table:
     ) -> Items:
         """Return the item at the offset `at`, tell its key, and move on. The first is at 1."""
         item: Items = cast(Items, self.words + at[0] + self.extra)
-        is_long: Flag = item.high >= LONG_MARK
-        key[0] = cast(Ptr, item + is_long)
-        size[0] = item.high - LONG_MARK if is_long else item.high >> 56
-        at[0] += self.extra + ITEM_WORDS + is_long * (size[0] + 7 >> 3)
+        if_long: Size = -cast(Size, item.high >= LONG_MARK)  # a mask, as a branch is a coin toss
+        prefetch(cast(Ptr, item) + 1024)
+        key[0] = cast(Ptr, item - if_long)
+        size[0] = item.high - LONG_MARK & if_long | item.high >> 56 & ~if_long
+        at[0] += self.extra + ITEM_WORDS + (size[0] + 7 >> 3 & if_long)
         return item
 
     def add(self, text: Ptr, spans: Spans, numbers: cython.pointer[Number], count: Size) -> Done:

@@ -1,11 +1,13 @@
 """Word count's map step under `--ngrams`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import cython
-from cython import NULL, cast, cclass, cfunc, declare, exceptval, final, inline
+from cython import NULL, address, cast, cclass, cfunc, declare, exceptval, final, inline
 from cython.cimports.libc.string import memchr, memcpy, memmove
 from cython.cimports.mapreduce.kernels.c_types import (
+    EACH_BYTE,
     PADDING,
     Done,
     Flag,
@@ -13,18 +15,21 @@ from cython.cimports.mapreduce.kernels.c_types import (
     Size,
     Span,
     Spans,
+    is_ascii,
     u8,
     u32,
+    u64,
 )
 from cython.cimports.mapreduce.kernels.combine.hash_combiner import HashCombiner
 from cython.cimports.mapreduce.kernels.combine.table import BATCH
 from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
-from cython.cimports.mapreduce.kernels.records import Sink
 from cython.cimports.mapreduce.kernels.text.normalize import TokenNormalizer
 from cython.cimports.mapreduce.kernels.text.tokenise import Tokeniser
 
 from mapreduce.errors import TooLarge
 
+COPIED = declare(cython.const[Size], 48)  # at once; the tokeniser leaves as many to read
+LONG_WORD = declare(cython.const[Size], 1 << 12)
 SPACE = declare(cython.const[u8], 32)
 
 
@@ -46,12 +51,9 @@ class NgramCounter(Tokeniser):
     grams: Span[512]
     pending: Size
 
-    def __init__(self, memory: Size, sink: Sink, rules: Any, length: Size, limit: Size) -> None:
+    def __init__(self, combiner: HashCombiner, rules: Any, length: Size, limit: Size) -> None:
         Tokeniser.__init__(self, False)
-        self.hash_combiner, self.token_normalizer = (
-            HashCombiner(memory, sink, min(length, 4)),
-            TokenNormalizer(rules),
-        )
+        self.hash_combiner, self.token_normalizer = combiner, TokenNormalizer(rules)
         self.length, self.limit = length, limit
         self.words, self.starts = Buffer(), Buffer()
 
@@ -63,15 +65,44 @@ class NgramCounter(Tokeniser):
             return 0
         size: Size = spans[count - 1].end - spans[0].start
         all_final: Flag = self.token_normalizer.is_all_final(text + spans[0].start, size)
-        for index in range(count):
+        if all_final:
+            self._add_all_final(text, spans, count, size)
+        for index in range(0 if all_final else count):
             token: Ptr = text + spans[index].start
             size = spans[index].end - spans[index].start
             self._skip_gap(text, spans[index].start)
-            if all_final or self.token_normalizer.is_final(token, size):
+            if self.token_normalizer.is_final(token, size):
                 self._add_final(token, size)
             else:
                 self._add_normalized(token, size)
         self._flush()
+
+    @cfunc
+    @exceptval(-1)
+    def _add_all_final(self, text: Ptr, spans: Spans, count: Size, size: Size) -> Done:
+        """Do as `_skip_gap` and `_add_final` for a batch of `size` bytes, with hardly a branch."""
+        index: Size
+        self._skip_gap(text, spans[0].start)
+        self.words.reserve(size + 1 + COPIED)
+        newest = cast(cython.pointer[u32], _extend(self.starts, 4 * count))
+        words: Ptr = self.words.data
+        at: Size = self.words.size
+        in_line: Size = self.in_line
+        length: Size = self.length
+        gram: Spans = self.grams
+        end: Size = spans[0].start
+        for index in range(count):
+            span: Span = spans[index]
+            in_line = (in_line & _has_line_end(text + end, span.start - end) - 1) + 1
+            end, size = span.end, span.end - span.start
+            memcpy(words + at, text + span.start, COPIED)
+            if size > COPIED:
+                memcpy(words + at, text + span.start, size)
+            words[at + size], newest[index] = SPACE, at
+            gram[0] = Span(newest[index + 1 - min(in_line, length)], at + size)
+            gram += in_line >= length
+            at += size + 1
+        self.words.size, self.in_line, self.pending = at, in_line, gram - self.grams
 
     @cfunc
     @inline
@@ -87,6 +118,30 @@ class NgramCounter(Tokeniser):
     def feed(self, window: memoryview | bytes) -> None:
         Tokeniser.feed(self, window)
         self._skip_gap(start_of(window), len(window))
+
+    def add_lines(self, lines: Iterable[Iterable[str]]) -> None:
+        """Take the words of whole lines, which a pattern has found. Empty ones do not count."""
+        word: str
+        for words in lines:
+            for word in words:
+                if word:
+                    self._add_text(word)
+            self.in_line = 0
+        self._flush()
+
+    @cfunc
+    @inline
+    @exceptval(-1)
+    def _add_text(self, word: str) -> Done:
+        start: Size = self.words.size
+        if len(word) == 1 and is_ascii(word):
+            _extend(self.words, 1)[0] = cast(u8, ord(word))
+        else:
+            self.words.append_text(word, "strict")
+        _extend(self.words, 1)[0] = SPACE
+        self._add_word(start, self.words.size - 1)
+        if self.pending == BATCH - 1 or self.words.size - start > LONG_WORD:
+            self._flush()
 
     @cfunc
     @inline
@@ -168,3 +223,19 @@ def _extend(buffer: Buffer, size: Size) -> Ptr:
 @inline
 def _is_space(byte: u8) -> Flag:
     return 9 <= byte <= 13 or 28 <= byte <= 32
+
+
+@cfunc
+@inline
+@exceptval(check=False)
+def _has_line_end(spaces: Ptr, size: Size) -> Size:
+    """Return 1 if ASCII white space holds a line end, and else 0."""
+    eight: u64 = 0
+    found: u64 = 0
+    while size > 0:
+        memcpy(address(eight), spaces, 8)
+        # The lowest byte that is flagged is zero for sure, so bytes past the end do no harm.
+        zeros: u64 = (eight ^ 10 * EACH_BYTE) - EACH_BYTE | (eight ^ 13 * EACH_BYTE) - EACH_BYTE
+        found |= zeros & 128 * EACH_BYTE >> 8 * max(8 - size, 0)
+        spaces, size = spaces + 8, size - 8
+    return found != 0

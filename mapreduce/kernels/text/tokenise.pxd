@@ -1,17 +1,11 @@
 from mapreduce.kernels.c_types cimport *
 from mapreduce.kernels.memory cimport Buffer
+from mapreduce.kernels.text.edges cimport EdgeFinder
 
 ctypedef struct Hot:
     u64 key
     Number number
 ctypedef Hot* Hots
-
-ctypedef struct Scan:
-    Ptr text
-    Size size
-    Size at
-    Size start  # of the token that runs on into the block at `at`
-    u64 carry  # 1 if one does
 
 cdef enum:
     HOT_BITS = 15
@@ -23,9 +17,10 @@ cdef u64 hot_key(Ptr token, Size size) noexcept
 cdef Size hot_place(u64 key, u64 seed) noexcept
 
 cdef class Tokeniser:
-    cdef bint lines
+    cdef EdgeFinder finder
     cdef Buffer tail
     cdef Hots hot
     cdef u64 seed
     cdef Done take(self, Ptr text, Spans spans, Size count) except? -1
-    cdef Done _scan(self, Ptr text, Size size) except? -1
+    cdef Size _scan(self, Ptr text, Size size) except -1
+    cdef Size _take_batches(self, Ptr text, Spans spans, Size count, bint is_last) except -1
