@@ -20,7 +20,7 @@ lazy from mapreduce.jobs.run import run
 lazy from mapreduce.jobs.supersteps import Vertex, supersteps
 lazy from mapreduce.jobs.wordcount.job import wordcount
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Error",
     "Result",
