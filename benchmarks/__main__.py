@@ -8,9 +8,9 @@ from benchmarks import report
 from benchmarks.datasets import CACHE
 from benchmarks.model import Role, Row, answers
 from benchmarks.race import race
-from benchmarks.rows import SUITES
+from benchmarks.rows import HEADINGS, SUITES
 
-_OURS = {Role.PRODUCT, Role.VARIANT, Role.YARDSTICK}
+_OURS = {Role.PRODUCT, Role.VARIANT}
 
 
 @click.command(context_settings={"show_default": True})
@@ -22,11 +22,13 @@ _OURS = {Role.PRODUCT, Role.VARIANT, Role.YARDSTICK}
     "--data",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
     default=CACHE,
-    help="Where inputs (about 10 GB) and scores are kept.",
+    help="Where inputs (about 9 GB) and scores are kept.",
 )
 @click.option("--only-product", is_flag=True, help="Compare with the peers' saved times.")
 @click.option("--only-peers", is_flag=True, help="Compare with the product's saved times.")
-@click.option("--list", "listing", is_flag=True, help="List the suites and their rows.")
+@click.option(
+    "--list", "listing", is_flag=True, help="List the rows, and any named ones' commands."
+)
 def main(
     names: tuple[str, ...],
     runs: int,
@@ -40,8 +42,7 @@ def main(
     if only_product and only_peers:
         raise click.UsageError("give --only-product or --only-peers, not both")
     if listing:
-        for suite, rows in suites.items():
-            click.echo("\n".join([suite, *(f"  {row.name:18}{row.title}" for row in rows)]))
+        _list(suites, with_commands=bool(names))
         return
     data.mkdir(parents=True, exist_ok=True)
     roles = _OURS if only_product else set(Role) - _OURS if only_peers else set(Role)
@@ -60,13 +61,22 @@ def _select(names: tuple[str, ...]) -> dict[str, list[Row]]:
     return {suite: rows for suite, rows in chosen.items() if rows}
 
 
+def _list(suites: dict[str, list[Row]], with_commands: bool) -> None:
+    for suite, rows in suites.items():
+        click.echo(suite)
+        for row in rows:
+            click.echo(f"  {row.name:18}{row.title}")
+            for who in row.contenders if with_commands else ():
+                click.echo(f"    {who.name}: {who.command}")
+
+
 def _run(suites: dict[str, list[Row]], roles: set[Role], runs: int, data: Path) -> list[str]:
     """Print each suite as it ends, and return the names of the rows that went wrong."""
-    click.echo(f"{report.hardware()}\n\n{report.LEGEND}")
+    click.echo(report.hardware())
     wrong = []
     for suite, rows in suites.items():
         results = {row: race(row, roles, runs, data) for row in rows}
-        click.echo(f"\n{report.suite(suite.capitalize(), results)}")
+        click.echo(f"\n{report.suite(HEADINGS[suite], results)}")
         for row, scores in results.items():
             unfinished = any(not scores[who].finished for who in scores if who.role in _OURS)
             if unfinished or len(answers(scores)) > 1:

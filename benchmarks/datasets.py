@@ -54,13 +54,17 @@ def _generated(arguments: str) -> Dataset:
     return Dataset(lambda path: shell.generate(arguments, path))
 
 
-def _debian(patterns: dict[str, str]) -> Dataset:
+def _debian(package: str, pattern: str) -> Dataset:
     def write(path: Path) -> None:
         with path.open("wb") as file:
-            for package, pattern in patterns.items():
-                file.writelines(corpora.texts(package, pattern, path.parent))
+            file.writelines(corpora.texts(package, pattern, path.parent))
 
     return Dataset(write)
+
+
+def _head(source: str, size: str) -> Dataset:
+    """The source's first lines, up to a size."""
+    return _command(f"head -c {size} {source} | sed '$d' > {{}}", source)
 
 
 def _repeated(source: str, size: str) -> Dataset:
@@ -125,51 +129,26 @@ def _save_parquet(table: pyarrow.Table, path: Path) -> None:
     pyarrow.parquet.write_table(table, path, row_group_size=_ROW_GROUP_DOCUMENTS)
 
 
-_MANUALS, _FORTUNES = "./usr/share/man/*", "./usr/share/games/fortunes/*"
-
 DATASETS = {
-    "gcide.txt": _debian({"dict-gcide": "*.dict.dz"}),
-    "linux.txt": _debian({"linux-source-6.1": "*/linux-source-6.1.tar.xz"}),
-    "zh.txt": _debian({"fortunes-zh": _FORTUNES, "manpages-zh": _MANUALS}),
-    "ru.txt": _debian({"fortunes-ru": _FORTUNES, "manpages-ru": _MANUALS}),
+    "gcide.txt": _debian("dict-gcide", "*.dict.dz"),
+    "linux.txt": _debian("linux-source-6.1", "*/linux-source-6.1.tar.xz"),
+    "linux-100M.txt": _head("linux.txt", "100M"),
+    "linux-32M.txt": _head("linux.txt", "32M"),
     "english.txt": _repeated("gcide.txt", "1G"),
-    "english-512M.txt": _repeated("gcide.txt", "512M"),
     "english-256M.txt": _repeated("gcide.txt", "256M"),
-    "english-100M.txt": _repeated("gcide.txt", "100M"),
-    "english-1M.txt": _repeated("gcide.txt", "1M"),
-    "english-1K.txt": _repeated("gcide.txt", "1K"),
-    "chinese.txt": _repeated("zh.txt", "256M"),
-    "russian.txt": _repeated("ru.txt", "256M"),
+    "english-1M.txt": _head("gcide.txt", "1M"),
     "few.txt": _generated("few --size 1G"),
     "unique.txt": _generated("unique --size 520000000"),
     "zipf.txt": _generated("zipf --size 351000000 --vocabulary 1000000"),
     "urls.txt": _generated("urls --size 256M --vocabulary 5000000 --skew 0.8"),
-    "hot-key.txt": _generated("zipf --size 256M --skew 4"),
     "access.log": _generated("log --size 256M"),
     "events.tsv": _generated("events --size 100M --vocabulary 500000 --skew 0"),
     "users.tsv": _generated("users --size 10M"),
     "orders.tsv": _generated("orders --size 90M --vocabulary 400000 --skew 0"),
     "records.txt": _generated("sort --size 256M"),
     "graph.txt": _generated("graph --size 17M"),
-    "logs.jsonl": _command(
-        r"""awk '{ printf "{\"ip\": \"%s\", \"time\": \"%s\", \"path\": \"%s\", \"status\": %d, """
-        r"""\"bytes\": %d}\n", $1, substr($4, 2), $7, $9, $10 }' access.log > {}""",
-        "access.log",
-    ),
-    "sorted.txt": _command(
-        r"python -m data_gen zipf --size 128M --vocabulary 5000000 --skew 0.8"
-        r" | tr ' ' '\n' | LC_ALL=C sort -S 2G > {}"
-    ),
-    "one-line.txt": _command(r"tr '\n' ' ' < english-100M.txt > {}", "english-100M.txt"),
-    "large-values.txt": _command(
-        r"tr '\n' ' ' < english-256M.txt | fold -b -w 65536 > {}", "english-256M.txt"
-    ),
     "english.txt.gz": _command("gzip < english-256M.txt > {}", "english-256M.txt"),
-    "tiny": _command(
-        "mkdir {} && split -d -a 5 -n l/50000 english-100M.txt {}/", "english-100M.txt"
-    ),
     "shards": _documents(_save_shards),
-    "shards-1G": _documents(_save_shards, "english.txt"),
     "corpus": _corpus(_save_shards),
     "corpus-parquet": _corpus(_save_parquet_shards),
     "documents.csv": _documents(pyarrow.csv.write_csv),

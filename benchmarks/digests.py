@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow.parquet
+import xxhash
 
 Digest = Callable[[Path], str]
 
@@ -20,7 +21,12 @@ def exact(output: Path) -> str:
 
 def any_order(output: Path) -> str:
     """The lines in any order. The product escapes backslashes in TSV, and its peers do not."""
-    return _hash(sorted(line.replace(b"\\", b"") for line in _read(output, iter)))
+    return _sum(line.replace(b"\\", b"") for line in _read(output, iter))
+
+
+def tabs_in_keys(output: Path) -> str:
+    """The same, for keys with tabs, which `mr.count` escapes and word count does not."""
+    return _sum(line.replace(b"\\t", b"\t").replace(b"\\", b"") for line in _read(output, iter))
 
 
 def floats(output: Path) -> str:
@@ -61,3 +67,7 @@ def _hash(pieces: Iterable[bytes]) -> str:
     for piece in pieces:
         digest.update(piece)
     return digest.hexdigest()[:16]
+
+
+def _sum(lines: Iterable[bytes]) -> str:
+    return f"{sum(map(xxhash.xxh3_64_intdigest, lines)):x}"

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 from subprocess import DEVNULL
 
@@ -15,6 +16,7 @@ _SAMPLING = processes.Sampling(
     lambda _: psutil.Process().children(recursive=True), least_interval=0.05, share=0.02
 )
 _ERROR_TAIL = 500
+_PRODUCT_TIMEOUT = 60
 
 
 def measure(row: Row, contender: Contender, cache: Path, score: Score) -> None:
@@ -23,25 +25,34 @@ def measure(row: Row, contender: Contender, cache: Path, score: Score) -> None:
         folder = Path(name)
         for dataset in row.inputs:
             (folder / dataset).symlink_to(cache / dataset)
-        status, seconds, memory = _execute(contender.command, folder, row.timeout)
+        timeout = row.peer_timeout if contender.role is Role.PEER else _PRODUCT_TIMEOUT
+        cpu_before = _cpu_seconds()
+        status, seconds, memory = _execute(contender.command, folder, timeout)
+        score.cpu_times.append(_cpu_seconds() - cpu_before)
         score.peak_memory = max(score.peak_memory, memory)
         if status is None:
             score.timed_out = True
-            score.times.append(row.timeout)
+            score.times.append(timeout)
         elif status != 0:
             score.failed = True
             print((folder / "stderr").read_text(errors="replace")[-_ERROR_TAIL:], file=sys.stderr)
         else:
-            score.times.append(
-                float((folder / "stdout").read_text()) if row.self_timed else seconds
-            )
-            if contender.role not in (Role.YARDSTICK, Role.LIMIT):
-                score.digests.append(row.digest(folder / OUTPUT))
+            score.times.append(seconds)
+            score.digests.append(row.digest(folder / OUTPUT))
+
+
+def _cpu_seconds() -> float:
+    """Return the CPU time of the whole machine, less that of this process.
+
+    The system's total for children leaves out any that nobody waits for, such as a fork server.
+    """
+    machine = psutil.cpu_times()
+    return machine.user + machine.nice + machine.system - time.process_time()
 
 
 def _execute(command: str, folder: Path, timeout: float) -> processes.Usage:
-    with (folder / "stdout").open("wb") as stdout, (folder / "stderr").open("wb") as stderr:
-        streams = {"stdin": DEVNULL, "stdout": stdout, "stderr": stderr}
+    with (folder / "stderr").open("wb") as stderr:
+        streams = {"stdin": DEVNULL, "stdout": DEVNULL, "stderr": stderr}
         return processes.measure(
             [*shell.BASH, command],
             _SAMPLING,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from math import inf
 from statistics import median
 
 from benchmarks import digests
@@ -15,8 +16,6 @@ class Role(Enum):
     PRODUCT = auto()
     PEER = auto()
     VARIANT = auto()  # The product used in another way, for the same answer.
-    YARDSTICK = auto()  # The product on an easier job, with another answer.
-    LIMIT = auto()  # Only the part of the work that nobody can avoid, with no answer.
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,7 @@ class Row:
     command: str
     others: tuple[Contender, ...]
     digest: digests.Digest = digests.exact
-    timeout: float = 60
-    self_timed: bool = False  # The commands print the seconds that count.
+    peer_timeout: float = 30
     service: Callable[[], AbstractContextManager[object]] = nullcontext  # Runs alongside.
 
     @property
@@ -57,6 +55,7 @@ class Score:
 
     command: str
     times: list[float] = field(default_factory=list)
+    cpu_times: list[float] = field(default_factory=list)
     peak_memory: int = 0
     digests: list[str] = field(default_factory=list)
     timed_out: bool = False
@@ -76,9 +75,10 @@ class Score:
 Scores = dict[Contender, Score]
 
 
-def best_peer(scores: Scores) -> Score | None:
-    peers = [score for who, score in scores.items() if who.role is Role.PEER and not score.failed]
-    return min(peers, key=lambda score: score.seconds, default=None)
+def ranked_peers(scores: Scores) -> list[tuple[Contender, Score]]:
+    """Return the peers, the fastest first and those that failed last."""
+    peers = [(who, score) for who, score in scores.items() if who.role is Role.PEER]
+    return sorted(peers, key=lambda peer: inf if peer[1].failed else peer[1].seconds)
 
 
 def answers(scores: Scores) -> set[str]:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from benchmarks.datasets import prepare
 from benchmarks.measure import measure
-from benchmarks.model import Contender, Role, Row, Score, Scores, best_peer
-from benchmarks.report import cell
+from benchmarks.model import Contender, Role, Row, Score, Scores, ranked_peers
+from benchmarks.report import duration
 
-_HOPELESS = 2  # A peer this many times slower than the best one is not run again.
+_HOPELESS = 1.5  # A peer this many times slower than the best one is not run again.
+_SLOW_SECONDS = 10  # Nor is anyone who takes this long.
 
 
 def race(row: Row, roles: Collection[Role], runs: int, cache: Path) -> Scores:
@@ -35,15 +36,18 @@ def _take_turns(row: Row, contenders: list[Contender], runs: int, cache: Path) -
         for who in [who for who in scores if turn == 0 or _worth_rerunning(who, scores)]:
             with row.service():  # afresh, or it would still be busy with a run that timed out
                 measure(row, who, cache, scores[who])
-            print(f"{row.name}: {who.name}: {cell(scores[who])}", file=sys.stderr)
+            print(f"{row.name}: {who.name}: {duration(scores[who])}", file=sys.stderr)
     return scores
 
 
 def _worth_rerunning(who: Contender, scores: Scores) -> bool:
-    score, best = scores[who], best_peer(scores)
-    if not score.finished:
+    score = scores[who]
+    if not score.finished or score.times[0] > _SLOW_SECONDS:
         return False
-    return who.role is not Role.PEER or best is None or score.seconds <= _HOPELESS * best.seconds
+    if who.role is not Role.PEER:
+        return True
+    _, best = ranked_peers(scores)[0]
+    return score.seconds <= _HOPELESS * best.seconds
 
 
 def _load(path: Path, row: Row) -> Scores:

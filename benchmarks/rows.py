@@ -5,8 +5,9 @@ from shlex import quote
 
 from benchmarks import digests
 from benchmarks.cluster import running_cluster
+from benchmarks.engines.counts import REQUEST
 from benchmarks.model import OUTPUT, Contender, Role, Row
-from benchmarks.sql import PATTERN, TOP
+from benchmarks.sql import TOP
 
 _QUERY_ENGINES = {"ClickHouse": "clickhouse", "DuckDB": "duck", "Polars": "polar"}
 _CORPUS_TOOLS = {
@@ -18,8 +19,8 @@ _CORPUS_TOOLS = {
 _SORT = 'LC_ALL=C sort -S 2G --parallel "$CORES"'
 
 
-def _mr(arguments: str, output: str = OUTPUT) -> str:
-    return f"mr wordcount {arguments} -o {output}"
+def _mr(arguments: str) -> str:
+    return f"mr wordcount {arguments} -o {OUTPUT}"
 
 
 def _queries(query: str, source: str) -> tuple[Contender, ...]:
@@ -27,6 +28,20 @@ def _queries(query: str, source: str) -> tuple[Contender, ...]:
         Contender(name, f"python -m benchmarks.sql.{module} {query} {source} {OUTPUT}")
         for name, module in _QUERY_ENGINES.items()
     )
+
+
+def _engine(module: str, job: str, *inputs: str) -> str:
+    return f"python -m benchmarks.engines {module} {job} {' '.join([OUTPUT, *inputs])}"
+
+
+def _variant(name: str, command: str) -> Contender:
+    return Contender(name, command, Role.VARIANT)
+
+
+def _from_python(dataset: str, *keywords: str) -> Contender:
+    arguments = ", ".join([f'"{dataset}"', *keywords, f'output="{OUTPUT}"'])
+    program = f"import mapreduce as mr; mr.wordcount({arguments})"
+    return _variant("From Python", f"python -c {quote(program)}")
 
 
 def _count(
@@ -38,97 +53,64 @@ def _count(
     return Row(name, title, (dataset,), command, (*_queries(query, source), *extra))
 
 
-def _headline(name: str, title: str, dataset: str) -> Row:
-    """A word count, also through Python, beside the time that reading the file takes."""
-    call = f'import mapreduce as mr; mr.wordcount("{dataset}", output="{OUTPUT}")'
-    read = (
-        f"share=$(($(wc -c < {dataset}) / CORES / 2**18 + 1)); seq 0 $((CORES - 1)) | xargs -P0 -I@"
-        f' sh -c "dd if={dataset} of=/dev/null bs=256K count=$share skip=\\$((@ * $share))"'
-    )
-    python = Contender("From Python", f"python -c {quote(call)}", Role.VARIANT)
-    return _count(name, title, dataset, python, Contender("Only reading", read, Role.LIMIT))
-
-
-def _one_line(dataset: str) -> Row:
-    clickhouse, _, polars = _queries("words", dataset)
-    _, duckdb, _ = _queries("one-line", dataset)
-    row = _count("one-line", "One line of 100 MB", dataset)
-    return replace(row, others=(clickhouse, duckdb, polars))
-
-
-def _english(name: str, options: str, query: str, *extra: Contender) -> Row:
-    title = f"`{options}`, English, 256 MB"
-    return _count(name, title, _PLAIN, *extra, options=options, query=query)
+def _top(name: str, title: str, dataset: str, query: str, option: str = "", *keywords: str) -> Row:
+    python = _from_python(dataset, *keywords, f"top={TOP}")
+    options = f"--top {TOP} {option}"
+    return _count(name, title, dataset, python, options=options, query=f"top-{query}")
 
 
 def _field(name: str, title: str, path: str) -> Row:
-    return _count(name, f"{title}, 256 MB of text", path, options="--field text", query=name)
+    return _count(name, title, path, options="--field text", query=name)
 
 
-def _large(name: str, path: str, options: str, query: str) -> Row:
-    row = _count(name, f"`{options}`, 1 GB of English", path, options=options, query=query)
-    return replace(row, others=row.others[:2])
-
-
-def _delivery(name: str, title: str, dataset: str, plain: str, read: str, command: str) -> Row:
-    """Text that arrives awkwardly, beside reading it alone and counting it as one plain file."""
-    others = (
-        Contender("Only reading", f"{read} > /dev/null", Role.LIMIT),
-        Contender("One plain file", _mr(plain), Role.VARIANT),
+def _job(job: str, title: str, *inputs: str) -> Row:
+    peers = (
+        Contender("Pool", _engine("pool", job, *inputs)),
+        Contender("DuckDB", _engine("duck", job, *inputs)),
     )
-    return Row(name, title, tuple(dict.fromkeys([dataset, plain])), command, others)
-
-
-def _with_peers(row: Row, path: str) -> Row:
-    return replace(row, others=(*_queries("words", quote(path)), *row.others))
-
-
-def _scaling(name: str, title: str, dataset: str) -> Row:
-    """Two workers can gain no more than two unrelated jobs do, side by side."""
-    alone = f"{dataset} -j 1"
-    others = (
-        Contender("One worker", _mr(alone), Role.VARIANT),
-        Contender(
-            "Two such jobs at once", f"{_mr(alone, 'b')} & {_mr(alone)}; wait $!", Role.VARIANT
-        ),
-    )
-    return Row(name, f"Two workers: {title}", (dataset,), _mr(f"{dataset} -j 2"), others)
-
-
-def _engine(module: str, job: str, *inputs: str) -> str:
-    return f"python -m benchmarks.engines {module} {job} {' '.join([OUTPUT, *inputs])}"
-
-
-def _job(name: str, title: str, job: str, *inputs: str, floor: bool = True) -> Row:
-    others = [
-        Contender("PySpark", _engine("spark", job, *inputs)),
-        Contender("Dask bag", _engine("dask_bag", job, *inputs)),
-    ]
-    if floor:
-        others.append(Contender("Only the mappers", _engine("floor", job, *inputs), Role.LIMIT))
-    if floor and len(inputs) == 1:
-        job_file = f'JOB={job} mr run "$PYTHONPATH"/benchmarks/engines/job_file.py'
-        others.append(Contender("`mr run`", f"{job_file} {inputs[0]} -o {OUTPUT}", Role.VARIANT))
     command = _engine("product", job, *inputs)
-    return Row(name, title, inputs, command, tuple(others), digests.any_order)
+    return Row(f"py-{job}", title, inputs, command, peers, digests.any_order)
 
 
-def _without_peers(row: Row) -> Row:
-    return replace(row, others=tuple(who for who in row.others if who.role is not Role.PEER))
+def _python_count(title: str, dataset: str) -> Row:
+    _, duckdb, _ = _queries("words", dataset)
+    others = (
+        _variant("A generator and `combiner=sum`", _engine("product", "wordcount", dataset)),
+        Contender("Pool and Counter", _engine("pool", "wordcount", dataset)),
+        duckdb,
+        Contender("PySpark", _engine("spark", "wordcount", dataset)),
+        Contender("Dask bag", _engine("dask_bag", "wordcount", dataset)),
+    )
+    command = _engine("counts", "wordcount", dataset)
+    return Row("py-wordcount", title, (dataset,), command, others, digests.any_order, 45)
 
 
-def _total_sort(dataset: str) -> Row:
-    row = _job("py-sort", "Total sort, 256 MB", "sort", dataset)
+def _total_sort(title: str, dataset: str) -> Row:
+    row = _job("sort", title, dataset)
     gnu = Contender("GNU sort", f"{_SORT} {dataset} -o {OUTPUT}")
     return replace(row, others=(*row.others, gnu), digest=digests.exact)
 
 
-def _stream(name: str, title: str, dataset: str, options: str) -> Row:
+def _stream(title: str, dataset: str) -> Row:
     mapper, reducer = (f'mawk -f "$EXAMPLES"/streaming/{script}.awk' for script in ("words", "sum"))
-    command = f"mr stream {dataset} --mapper {quote(mapper)} --reducer {quote(reducer)} {options}"
+    command = (
+        f"mr stream {dataset} --mapper {quote(mapper)} --reducer {quote(reducer)}"
+        f' --reducers "$CORES" -o {OUTPUT}'
+    )
     pipeline = f"{mapper} {dataset} | {_SORT} -s -t $'\\t' -k1,1 | {reducer} > {OUTPUT}"
-    others = (Contender("GNU sort pipeline", pipeline),)
-    return Row(name, title, (dataset,), f"{command} -o {OUTPUT}", others, timeout=120)
+    return Row("stream", title, (dataset,), command, (Contender("GNU sort", pipeline),))
+
+
+def _cost(name: str, title: str, dataset: str, command: str, variants: dict[str, str]) -> Row:
+    """The product against itself."""
+    others = tuple(_variant(*variant) for variant in variants.items())
+    return Row(name, title, (dataset,), command, others)
+
+
+def _pattern(name: str, title: str, dataset: str, options: str) -> Row:
+    variants = {"Through `mr.count`": _engine("counts", name, dataset)}
+    row = _cost(name, f"`{options}`, {title}", dataset, _mr(f"{dataset} {options}"), variants)
+    return replace(row, digest=digests.tabs_in_keys)
 
 
 def _corpus(name: str, title: str, job: str, dataset: str, *peers: str) -> Row:
@@ -157,100 +139,60 @@ def _columns(name: str, title: str, job: str, dataset: str, memory: str = "") ->
     return Row(name, title, (dataset,), command("product", job), others, digest)
 
 
-_PLAIN = "english-256M.txt"
-_UNOPTIONED = Contender("Without the option", _mr(_PLAIN), Role.YARDSTICK)
-_FREQUENCIES = "python -m benchmarks.engines.dask_frequencies"
-_GUNZIP = "python -m isal.igzip -dc english.txt.gz"
+_GROUP = _engine("product", "group", "events.tsv")
 
+HEADINGS = {
+    "top": f"The {TOP:,} commonest",
+    "wordcount": "Every word",
+    "formats": "Formats: every word of English, repeated to 256 MB",
+    "python": "Python functions and commands",
+    "columns": "Columns",
+    "writing": "Writing datasets",
+    "costs": "What a choice costs",
+}
 SUITES: dict[str, list[Row]] = {
-    "wordcount": [
-        _headline("few", "8 words on 10 MB lines, 1 GB", "few.txt"),
-        _headline("english", "English, 1 GB", "english.txt"),
-        _headline("linux", "Linux 6.1 sources, 1.3 GB", "linux.txt"),
-        _headline("unique", "40 million ids, 30 million distinct", "unique.txt"),
-        _headline("small", "English, 1 MB", "english-1M.txt"),
+    "top": [
+        _top("top-words", "Words of the Linux sources, 1.3 GB", "linux.txt", "words"),
+        _top("top-lines", "Their lines", "linux.txt", "lines", "--lines", "lines=True"),
+        replace(
+            _top(
+                "top-trigrams", "Their trigrams", "linux.txt", "trigrams", "--ngrams 3", "ngrams=3"
+            ),
+            peer_timeout=40,
+        ),
+        _top("top-ids", "40 million ids, 30 million distinct", "unique.txt", "words"),
     ],
-    "memory": [
+    "wordcount": [
+        _count("linux", "The Linux sources, 1.3 GB", "linux.txt"),
+        _count("unique", "40 million ids, 30 million distinct", "unique.txt"),
         Row(
             "unique-256M",
-            "30 million distinct ids within 256M",
+            "The same within 256M",
             ("unique.txt",),
             _mr("unique.txt --memory 256M"),
             (
                 Contender(
                     "DuckDB", f"python -m benchmarks.sql.duck words unique.txt {OUTPUT} 256MiB"
                 ),
-                Contender("Default budget", _mr("unique.txt"), Role.VARIANT),
             ),
         ),
-    ],
-    "texts": [
-        _count("chinese", "Chinese, 256 MB", "chinese.txt"),
-        _count("russian", "Russian, 256 MB", "russian.txt"),
-        _count("urls", "URLs with long shared prefixes, 256 MB", "urls.txt"),
-        _count("json-logs", "JSON logs as text, 350 MB", "logs.jsonl"),
-        _count("sorted", "Sorted words, 128 MB", "sorted.txt"),
-        _one_line("one-line.txt"),
-        _count("hot-key", "One hot key, 256 MB", "hot-key.txt"),
-    ],
-    "options": [
-        _english("lower", "--lower", "lower", _UNOPTIONED),
-        _english("pattern", f"--pattern {quote(PATTERN)}", "pattern"),
-        _english("ngrams", f"--ngrams 3 --top {TOP}", "trigrams"),
-        _english("lines", "--lines", "lines"),
-    ],
-    "large": [
-        _large("ngrams-1G", "english.txt", f"--ngrams 3 --top {TOP}", "trigrams"),
-        _large("lines-1G", "english.txt", "--lines", "lines"),
-        _large("jsonl-1G", "shards-1G/*.jsonl.zst", "--field text", "jsonl"),
+        _count("urls", "URLs, 256 MB", "urls.txt"),
+        _count("small", "English, 1 MB", "english-1M.txt", _from_python("english-1M.txt")),
+        _count("english", "English, repeated to 1 GB", "english.txt"),
+        replace(_count("few", "8 words, repeated to 1 GB", "few.txt"), peer_timeout=10),
     ],
     "formats": [
         _field("jsonl", "16 shards of zstd JSONL", "shards/*.jsonl.zst"),
         _field("csv", "CSV", "documents.csv"),
         _field("parquet", "Parquet", "documents.parquet"),
-        _with_peers(
-            _delivery(
-                "gzip",
-                "One .gz of 256 MB",
-                "english.txt.gz",
-                _PLAIN,
-                _GUNZIP,
-                _mr("english.txt.gz"),
-            ),
-            "english.txt.gz",
-        ),
-        _with_peers(
-            _delivery(
-                "tiny-files",
-                "50,000 files, 100 MB",
-                "tiny",
-                "english-100M.txt",
-                "cat tiny/*",
-                _mr("tiny"),
-            ),
-            "tiny/*",
-        ),
-        _delivery(
-            "pipe",
-            "A pipe, 1 GB",
-            "english.txt",
-            "english.txt",
-            "cat english.txt | cat",
-            f"cat english.txt | {_mr('-')}",
-        ),
-    ],
-    "scaling": [
-        _scaling("workers-english", "English, 1 GB", "english.txt"),
-        _scaling("workers-unique", "30 million distinct ids", "unique.txt"),
+        _count("gzip", "One .gz", "english.txt.gz"),
     ],
     "python": [
-        _job("py-wordcount", "Word count, `combiner=sum`, 100 MB", "wordcount", "english-100M.txt"),
-        _without_peers(_job("py-wordcount-1G", "The same, 1 GB", "wordcount", "english.txt")),
-        _job("py-group", "Group-by with tuple values, 100 MB", "group", "events.tsv"),
-        _job("py-join", "Join, 100 MB", "join", "users.tsv", "orders.tsv"),
-        _total_sort("records.txt"),
-        _job("py-small", "Word count, 1 MB", "wordcount", "english-1M.txt"),
-        _job("py-large", "Values of 64 KB, 256 MB", "large", "large-values.txt"),
+        _python_count("Words by `mr.count`, 100 MB of Linux", "linux-100M.txt"),
+        _job("group", "Group-by with tuple values, 100 MB", "events.tsv"),
+        _job("join", "Join, 100 MB", "users.tsv", "orders.tsv"),
+        _total_sort("Total sort, 256 MB", "records.txt"),
+        _stream("Words by `mr stream` and awk, 100 MB of Linux", "linux-100M.txt"),
     ],
     "columns": [
         _columns(
@@ -289,63 +231,51 @@ SUITES: dict[str, list[Row]] = {
             "daft_frame",
         ),
     ],
-    "latency": [
-        _job(
-            "first-job", "A trivial job, whole process", "wordcount", "english-1K.txt", floor=False
+    "costs": [
+        _cost(
+            "workers",
+            "English, repeated to 1 GB, `-j 2`",
+            "english.txt",
+            _mr("english.txt -j 2"),
+            {f"`-j {workers}`": _mr(f"english.txt -j {workers}") for workers in (1, 16)},
+        ),
+        _cost(
+            "checkpoint",
+            "Every word of the Linux sources",
+            "linux.txt",
+            _mr("linux.txt"),
+            {
+                "With a new checkpoint": _mr("linux.txt --checkpoint saved"),
+                "From a pipe": f"cat linux.txt | {_mr('-')}",
+            },
+        ),
+        _cost(
+            "py-checkpoint",
+            "Group-by in Python, 100 MB",
+            "events.tsv",
+            _GROUP,
+            {"With a new checkpoint": f"CHECKPOINT=saved {_GROUP}"},
+        ),
+        _pattern("requests", "256 MB of logs", "access.log", f"--pattern {quote(REQUEST)}"),
+        _pattern("trigrams", "32 MB of Linux", "linux-32M.txt", "--pattern . --ngrams 3"),
+        replace(
+            _cost(
+                "pagerank",
+                "Ten PageRank supersteps, 2 million edges",
+                "graph.txt",
+                _engine("product", "pagerank", "graph.txt"),
+                {"As a loop of `mr.run`": _engine("product_loop", "pagerank", "graph.txt")},
+            ),
+            digest=digests.floats,
         ),
         replace(
-            _job("warm-job", "The same job again", "warm", "english-1K.txt", floor=False),
-            self_timed=True,
-        ),
-    ],
-    "supersteps": [
-        Row(
-            "pagerank",
-            "Ten PageRank rounds, 2 million edges",
-            ("graph.txt",),
-            _engine("product", "pagerank", "graph.txt"),
-            (
-                Contender("PySpark", _engine("spark", "pagerank", "graph.txt")),
-                Contender(
-                    "Loop of `mr.run`",
-                    _engine("product_loop", "pagerank", "graph.txt"),
-                    Role.VARIANT,
-                ),
+            _cost(
+                "cluster",
+                "English, repeated to 1 GB, beside an idle Dask cluster",
+                "english.txt",
+                _mr("english.txt"),
+                {"On that cluster": _mr('english.txt --cluster "$CLUSTER" --scratch "$PWD"')},
             ),
-            digests.floats,
-            timeout=120,
-        ),
-        Row(
-            "round",
-            "One round on ten vertices",
-            (),
-            _engine("product", "round"),
-            (),
-            self_timed=True,
-        ),
-    ],
-    "streaming": [
-        _stream(
-            "stream",
-            "awk word count, 512 MB, within 256M",
-            "english-512M.txt",
-            '--reducers "$CORES" --memory 256M',
-        ),
-    ],
-    "cluster": [
-        Row(
-            "cluster-english",
-            "English, 1 GB; all memory figures include the cluster",
-            ("english.txt",),
-            _mr('english.txt --cluster "$CLUSTER" --scratch "$PWD"'),
-            (
-                Contender(
-                    "Dask bag",
-                    f'{_FREQUENCIES} "$CLUSTER" english.txt {OUTPUT}',
-                ),
-                Contender("Local", _mr("english.txt"), Role.VARIANT),
-            ),
-            timeout=120,
             service=running_cluster,
         ),
     ],

@@ -35,8 +35,9 @@ run(JOBS[job], [inputs], output) if job in JOBS else mr.wordcount(inputs, output
 _WORK = {
     "Word count: Linux sources": ("words", ["linux.txt"]),
     "Word count: 30 million distinct ids": ("words", ["unique.txt"]),
-    "Python total sort, 1 GB": ("sort", ["records.txt"] * 4),
-    "Python group-by, 1 GB": ("group", ["events.tsv"] * 10),
+    "Word count: English, repeated to 1 GB": ("words", ["english.txt"]),
+    "Python total sort, 256 MB four times": ("sort", ["records.txt"] * 4),
+    "Python group-by, 100 MB ten times": ("group", ["events.tsv"] * 10),
 }
 
 

@@ -1,13 +1,10 @@
-"""The user's functions, which every engine runs unchanged.
+"""The user's functions, which the engines that run Python share.
 
 No reducer depends on the order of its values, since only the product promises one.
 """
 
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 Pairs = Iterable[tuple[Any, Any]]
@@ -21,18 +18,11 @@ class Job:
 
     mappers: tuple[Mapper, ...]
     reducer: Reducer | None = None
-    ordered: bool = False  # Whether the output has to be in key order.
 
 
 def tsv(record: str | tuple[object, ...]) -> str:
     """Format a record for the engines that write only strings."""
     return record if isinstance(record, str) else "\t".join(map(str, record))
-
-
-def reduce_sorted(pairs: Pairs, reducer: Reducer) -> Iterator[Any]:
-    """Reduce for the engines whose sort does not group."""
-    for key, group in groupby(pairs, itemgetter(0)):
-        yield from reducer(key, map(itemgetter(1), group))
 
 
 def words(line: str) -> Iterator[tuple[str, int]]:
@@ -78,20 +68,11 @@ def in_order(_key: str, lines: Iterable[str]) -> list[str]:
     return sorted(lines)
 
 
-def bucketed(line: str) -> Iterator[tuple[int, str]]:
-    yield zlib.crc32(line[:64].encode()) % 256, line
-
-
-def letters(bucket: int, texts: Iterable[str]) -> Iterator[tuple[int, int]]:
-    yield bucket, sum(map(len, texts))
-
-
 JOBS = {
     "wordcount": Job((words,)),
     "group": Job((event,), activity),
     "join": Job((user, order), join),
-    "sort": Job((keyed,), in_order, ordered=True),
-    "large": Job((bucketed,), letters),
+    "sort": Job((keyed,), in_order),
 }
 
 ROUNDS = 10

@@ -1,6 +1,6 @@
-"""The jobs on this project's engine."""
+"""The jobs on this project's engine. `$CHECKPOINT` may name a checkpoint."""
 
-import time
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,26 +10,12 @@ from benchmarks.engines.jobs import ROUNDS, Job, damped, links
 
 def run(job: Job, inputs: Sequence[str], output: str) -> None:
     sources = list(zip(inputs, job.mappers, strict=True))
-    mr.run(sources, reducer=job.reducer, combiner=None if job.reducer else sum, output=output)
+    combiner, checkpoint = None if job.reducer else sum, os.environ.get("CHECKPOINT")
+    mr.run(sources, reducer=job.reducer, combiner=combiner, output=output, checkpoint=checkpoint)
 
 
 def pagerank(graph: str, output: str) -> None:
     mr.supersteps(mr.run(graph, vertices), _step, combiner=sum, max_steps=ROUNDS + 1, output=output)
-
-
-def tiny_round(output: str) -> float:
-    """Return the seconds from barrier to barrier, on a ring whose ten vertices all send."""
-    ring = mr.items([(key, 0, [(key + 1) % 10]) for key in range(10)])
-    barriers: list[float] = []
-    mr.supersteps(
-        ring,
-        lambda vertex, _: vertex.send_all(1.0),
-        combiner=sum,
-        max_steps=500,
-        until=lambda _: barriers.append(time.perf_counter()),
-        output=output,
-    )
-    return (barriers[-1] - barriers[0]) / (len(barriers) - 1)
 
 
 def vertices(line: str) -> Iterator[tuple[int, float, list[int]]]:

@@ -1,14 +1,11 @@
-"""The jobs on PySpark's RDDs, in local mode."""
+"""Word count on PySpark's RDDs, in local mode."""
 
 import os
-from collections.abc import Sequence
-from functools import cache
 from operator import add
-from typing import Any
 
-from pyspark import RDD, SparkConf, SparkContext
+from pyspark import SparkConf, SparkContext
 
-from benchmarks.engines.jobs import ROUNDS, Job, damped, links, reduce_sorted, shares, tsv
+from benchmarks.engines.jobs import tsv, words
 from benchmarks.machine import CORES
 
 _SETTINGS = {
@@ -20,32 +17,9 @@ _SETTINGS = {
 }
 
 
-@cache
-def _context() -> SparkContext:
+def wordcount(source: str, output: str) -> None:
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    return SparkContext(
-        f"local[{CORES}]", "benchmark", conf=SparkConf().setAll([*_SETTINGS.items()])
-    )
-
-
-def run(job: Job, inputs: Sequence[str], output: str) -> None:
-    spark, reducer = _context(), job.reducer
-    sources = zip(inputs, job.mappers, strict=True)
-    pairs = spark.union([spark.textFile(path, CORES).flatMap(mapper) for path, mapper in sources])
-    if reducer is None:
-        records = pairs.reduceByKey(add, CORES)
-    elif job.ordered:
-        in_order: RDD[Any] = pairs.sortByKey(numPartitions=CORES)
-        records = in_order.mapPartitions(lambda part: reduce_sorted(part, reducer))
-    else:
-        records = pairs.groupByKey(CORES).flatMap(lambda group: reducer(*group))
-    records.map(tsv).saveAsTextFile(output)
-
-
-def pagerank(graph: str, output: str) -> None:
-    edges = _context().textFile(graph, CORES).map(links).partitionBy(CORES).cache()
-    ranks = edges.mapValues(lambda _: 1.0)
-    for _ in range(ROUNDS):
-        sent = edges.join(ranks, CORES).flatMap(lambda row: shares(row[0], *row[1]))
-        ranks = sent.reduceByKey(add, CORES).mapValues(damped)
-    ranks.map(tsv).saveAsTextFile(output)
+    settings = SparkConf().setAll([*_SETTINGS.items()])
+    spark = SparkContext(f"local[{CORES}]", "benchmark", conf=settings)
+    counts = spark.textFile(source, CORES).flatMap(words).reduceByKey(add, CORES)
+    counts.map(tsv).saveAsTextFile(output)

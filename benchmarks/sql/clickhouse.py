@@ -4,7 +4,7 @@ import sys
 
 import chdb
 
-from benchmarks.sql import PATTERN, TOP
+from benchmarks.sql import TOP
 
 _LINES = "file('{input}', LineAsString)"
 _WORDS = "SELECT arrayJoin(splitByWhitespace({})) AS word FROM {}"
@@ -17,8 +17,6 @@ _TRIGRAMS = f"""
 """
 QUERIES = {
     "words": _WORDS.format("line", _LINES),
-    "lower": _WORDS.format("lower(line)", _LINES),
-    "pattern": f"SELECT arrayJoin(extractAll(line, $${PATTERN}$$)) AS word FROM {_LINES}",
     "trigrams": _TRIGRAMS,
     "lines": f"SELECT line AS word FROM {_LINES} WHERE line != ''",
     "jsonl": _WORDS.format("text", "file('{input}', JSONEachRow, 'text String')"),

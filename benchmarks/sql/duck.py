@@ -4,7 +4,7 @@ import sys
 
 import duckdb
 
-from benchmarks.sql import PATTERN, TOP
+from benchmarks.sql import TOP
 
 _LINES = """read_csv(
     '{input}', columns = {line: 'VARCHAR'}, header = false, auto_detect = false,
@@ -19,10 +19,6 @@ _TRIGRAMS = f"""
 """
 QUERIES = {
     "words": _WORDS.format("line", _LINES),
-    # `read_csv` returns no rows, and no error, for a file that is one very long line.
-    "one-line": _WORDS.format("content", "read_text('{input}')"),
-    "lower": _WORDS.format("lower(line)", _LINES),
-    "pattern": f"SELECT unnest(regexp_extract_all(line, '{PATTERN}')) AS word FROM {_LINES}",
     "trigrams": _TRIGRAMS,
     "lines": f"SELECT line AS word FROM {_LINES}",
     "jsonl": _WORDS.format("text", "read_ndjson('{input}', columns = {text: 'VARCHAR'})"),
@@ -37,10 +33,11 @@ def main(query: str, source: str, output: str, memory: str | None = None) -> Non
     duckdb.execute("SET preserve_insertion_order = false")
     if memory is not None:
         duckdb.execute(f"SET memory_limit = '{memory}'")
-    limit = f"LIMIT {TOP}" if query == "trigrams" else ""
+    words = QUERIES[query.removeprefix("top-")].replace("{input}", source)
+    limit = f"LIMIT {TOP}" if query.startswith("top-") else ""
     statement = f"""
         COPY (
-            SELECT word, count(*) AS n FROM ({QUERIES[query].replace("{input}", source)})
+            SELECT word, count(*) AS n FROM ({words})
             WHERE word != '' GROUP BY word ORDER BY n DESC, word {limit}
         ) TO '{output}' (FORMAT csv, DELIMITER '\t', HEADER false, QUOTE '', ESCAPE '')
     """

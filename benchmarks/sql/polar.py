@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from benchmarks.sql import PATTERN, TOP
+from benchmarks.sql import TOP
 
 _LINE, _TEXT = pl.col("line"), pl.col("text")
 
@@ -28,8 +28,6 @@ def _trigrams(source: str) -> pl.LazyFrame:
 
 QUERIES: dict[str, Callable[[str], pl.LazyFrame]] = {
     "words": lambda source: _each(pl.scan_lines(source), _split(_LINE)),
-    "lower": lambda source: _each(pl.scan_lines(source), _split(_LINE.str.to_lowercase())),
-    "pattern": lambda source: _each(pl.scan_lines(source), _LINE.str.extract_all(PATTERN)),
     "trigrams": _trigrams,
     "lines": lambda source: pl.scan_lines(source, name="word"),
     "jsonl": lambda source: _each(
@@ -41,9 +39,14 @@ QUERIES: dict[str, Callable[[str], pl.LazyFrame]] = {
 
 
 def main(query: str, source: str, output: str) -> None:
-    counts = QUERIES[query](source).filter(pl.col("word") != "").group_by("word").len()
+    counts = (
+        QUERIES[query.removeprefix("top-")](source)
+        .filter(pl.col("word") != "")
+        .group_by("word")
+        .len()
+    )
     ranked = counts.sort("len", "word", descending=[True, False])
-    if query == "trigrams":
+    if query.startswith("top-"):
         ranked = ranked.head(TOP)
     ranked.sink_csv(output, separator="\t", include_header=False, quote_style="never")
 
