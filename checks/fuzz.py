@@ -1,4 +1,4 @@
-"""Fuzzes the tokeniser, the key codec, run files and the CSV kernel under AddressSanitizer.
+"""Fuzzes the tokeniser, `--top`, the key codec, run files and CSV under AddressSanitizer.
 
 It builds a sanitized copy of the kernels for itself, which takes Linux and gcc.
 """
@@ -16,7 +16,7 @@ import click
 from benchmarks.processes import ROOT
 from checks.watching import expect
 
-TARGETS = ("tokeniser", "keys", "runs", "csv_cells")
+TARGETS = ("tokeniser", "top", "keys", "runs", "csv_cells")
 _BUILD_FILES = ("setup.py", "pyproject.toml", "README.md")
 _SANITIZED = {"CFLAGS": "-O1 -g1 -fsanitize=address", "LDFLAGS": "-fsanitize=address"}
 

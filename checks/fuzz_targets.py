@@ -16,22 +16,25 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from itertools import count, pairwise
+from itertools import count, groupby, pairwise
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from jobs.test_wordcount import PATTERNS, PIECES, oracle
 from shuffle.test_shuffle import read, spill, stably_sorted
-from support import tiny_buffers
+from support import ranked, tiny_buffers
 
 import mapreduce as mr
 from mapreduce.kernels.codec import keys as codec
+from mapreduce.kernels.combine.bucket_counter import BucketCounter
 from mapreduce.kernels.combine.hash_combiner import HashCombiner
+from mapreduce.kernels.combine.upper_bounds import Counters, Sieve, Totals
 from mapreduce.kernels.formats.csv_columns import Cells
 from mapreduce.kernels.formats.record_formats import RecordFormat, WordTsv
 from mapreduce.kernels.formats.record_writer import RecordWriter
 from mapreduce.kernels.shuffle.blocks import BlockReader, BlockWriter
+from mapreduce.kernels.shuffle.buckets import BucketCollector, bucket_of
 from mapreduce.kernels.text import tokenise
 from mapreduce.kernels.text.edges import EdgeFinder
 from mapreduce.kernels.text.words import WordCounter
@@ -54,21 +57,33 @@ def tokeniser(random: Random, folder: Path) -> None:
 
 def _tokenise_any_bytes(random: Random) -> None:
     windows, lines = [_noise(random) for _ in range(random.randrange(4))], random.random() < 0.3
-    chunks: list[bytes] = []
-    form = WordTsv(codec_for(TokenTable(True)))
-    part = RecordWriter(form, 4096, lambda chunk, _: chunks.append(bytes(chunk)), None)
-    tokenise.EDGE_FINDER = random.choice(_EDGE_FINDERS)
-    counter = WordCounter(HashCombiner(1 << random.randrange(9, 18), part), lines)
+    tokenise.EDGE_FINDER, tally = random.choice(_EDGE_FINDERS), _Tally()
+    _feed(HashCombiner(1 << random.randrange(9, 18), tally.sink), windows, lines)
+    pattern = rb"[^\r\n]+" if lines else rb"[^\t-\r\x1c- ]+"
+    assert tally.counts() == Counter(re.findall(pattern, b"\n".join(windows))), windows
+
+
+class _Tally:
+    """Adds up the counts that a kernel passes to `sink`."""
+
+    def __init__(self) -> None:
+        self._text, form = io.BytesIO(), WordTsv(codec_for(TokenTable(True)))
+        self.sink = RecordWriter(form, 4096, lambda chunk, _: self._text.write(chunk), None)
+
+    def counts(self) -> Counter[bytes]:
+        self.sink.flush()
+        found: Counter[bytes] = Counter()
+        for row in self._text.getvalue().split(b"\n")[:-1]:
+            token, _, number = row.rpartition(b"\t")
+            found[token] += int(number)
+        return found
+
+
+def _feed(combiner: HashCombiner, windows: list[bytes], lines: bool = True) -> None:
+    counter = WordCounter(combiner, lines)
     for window in windows:
         counter.feed(_fenced(window))
     counter.finish()
-    part.flush()
-    found: Counter[bytes] = Counter()
-    for row in b"".join(chunks).split(b"\n")[:-1]:
-        token, _, number = row.rpartition(b"\t")
-        found[token] += int(number)
-    pattern = rb"[^\r\n]+" if lines else rb"[^\t-\r\x1c- ]+"
-    assert found == Counter(re.findall(pattern, b"\n".join(windows))), windows
 
 
 def _count_words(random: Random, file: Path) -> None:
@@ -83,6 +98,67 @@ def _count_words(random: Random, file: Path) -> None:
         mr.wordcount(file, errors="replace", workers=0, scratch=file.parent, **options) as found,
     ):
         assert list(found) == oracle(data.decode("utf-8-sig", "replace"), **options), data
+
+
+def top(random: Random, folder: Path) -> None:
+    """The kernels that drop keys before the sort lose none that the result needs."""
+    stems = [_noise(random, 9).translate(None, b"\r\n") for _ in range(4)]
+    lines = [b"%b%d%b" % (random.choice(stems), _size(random, 12), stems[0]) for _ in range(600)]
+    lines = random.choices(lines, [1 / n for n in range(1, 601)], k=_size(random, 13))
+    _add_up_buckets(random, lines)
+    _sieve(random, lines)
+    _count_keys(random, folder)
+
+
+def _add_up_buckets(random: Random, lines: list[bytes]) -> None:
+    blocks: list[memoryview] = []
+    capacity, load, block = (1 << random.randrange(7, 22) for _ in range(3))
+    limit = max(map(len, lines), default=0) + 9  # with a count
+
+    def spill(run: list[memoryview]) -> None:
+        assert sorted(buckets := list(map(bucket_of, run))) == buckets
+        blocks.extend(_fenced(bytes(one)) for one in run)
+
+    collector = BucketCollector(capacity, load, limit, block, spill)
+    _feed(HashCombiner(1 << random.randrange(9, 18), collector), [b"\n".join(lines)])
+    collector.flush()
+    floor, size, tally = _size(random, 3), _size(random, 7), _Tally()
+    counter = BucketCounter(1 << random.randrange(9, 18), tally.sink, floor, size)
+    for _, bucket in groupby(sorted(blocks, key=bucket_of), bucket_of):
+        for one in bucket:
+            counter.add_block(one)
+        counter.end_bucket()
+    found, counts = tally.counts(), Counter(lines)
+    frequent = [pair for pair in ranked(counts) if pair[1] > floor]
+    assert found.items() <= counts.items(), lines
+    assert found.items() >= set(frequent[: size or None]), lines
+    assert sum(n > floor for n in found.values()) + counter.outranked == len(frequent), lines
+
+
+def _sieve(random: Random, lines: list[bytes]) -> None:
+    size, least, tally = 1 + _size(random, 12), _size(random, 6), _Tally()
+    tasks = {Counters(size): b"\n".join(lines[task::2]) for task in range(2)}
+    for counters, text in tasks.items():
+        _feed(counters, [text])
+    totals = Totals(size, [_fenced(bytes(counters.view())) for counters in tasks])
+    assert totals.total() == len(lines), lines
+    combiner = HashCombiner(1 << random.randrange(9, 18), tally.sink)
+    _feed(Sieve(combiner, totals.bitmap(least), size), [b"\n".join(lines)])
+    found, counts = tally.counts(), Counter(lines)
+    assert found.items() <= counts.items(), lines
+    assert all(key in found for key, number in counts.items() if number >= least), lines
+
+
+def _count_keys(random: Random, folder: Path) -> None:
+    """Whole jobs add the run files, their merges, and keys that keep the form that they had."""
+    make, size = _key_maker(random), _size(random, 5)
+    items = random.choices([make() for _ in range(30)], k=_size(random, 8))
+    sizes = {"working": 1 << random.randrange(10, 20), "uncompressed": random.choice([0, 1 << 30])}
+    with (
+        tiny_buffers(**sizes),
+        mr.count(mr.items(items), lambda key: [key], top=size, workers=0, scratch=folder) as found,
+    ):
+        assert list(found) == ranked(Counter(items))[:size], items
 
 
 def keys(random: Random, _folder: Path) -> None:
@@ -259,7 +335,7 @@ def _fenced(data: bytes) -> memoryview:
     return memoryview((ctypes.c_ubyte * len(data)).from_buffer_copy(data)).cast("B")
 
 
-TARGETS = {target.__name__: target for target in (tokeniser, keys, runs, csv_cells)}
+TARGETS = {target.__name__: target for target in (tokeniser, top, keys, runs, csv_cells)}
 
 if __name__ == "__main__":
     name, seconds, first_seed, seed_file = sys.argv[1:]
