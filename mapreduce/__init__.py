@@ -18,7 +18,7 @@ lazy from mapreduce.jobs.count import count
 lazy from mapreduce.jobs.result import Result
 lazy from mapreduce.jobs.run import run
 lazy from mapreduce.jobs.supersteps import Vertex, supersteps
-lazy from mapreduce.jobs.wordcount.job import wordcount
+lazy from mapreduce.jobs.wordcount.function import wordcount
 
 __version__ = "0.2.0"
 __all__ = [

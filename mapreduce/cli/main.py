@@ -14,6 +14,7 @@ lazy from mapreduce.cli.launch import launch, reading_options, source_of
 lazy from mapreduce.jobs.run import python_job
 lazy from mapreduce.jobs.streaming.job import Streaming
 lazy from mapreduce.jobs.wordcount.job import WordCount
+lazy from mapreduce.jobs.wordcount.pruned_job import PrunedWordCount
 
 _INTERRUPTED = 130
 
@@ -69,9 +70,9 @@ def wordcount(inputs: tuple[str, ...], no_normalize: bool, **given: Any) -> None
     shaping = given["output"], given["format"], given["header"], counting["top"]
     is_watched = sys.stdout and sys.stdout.isatty()
     if not is_watched or any(one is not None for one in shaping):
-        job = WordCount(**counting)
-        job.needs_distinct = any(given[name] for name in ("stats", "report", "checkpoint"))
-        launch(job, source, given)
+        needs_all = any(given[name] for name in ("stats", "report", "checkpoint"))
+        job = PrunedWordCount if counting["top"] and not needs_all else WordCount
+        launch(job(**counting), source, given)
         return
     if counting["order"] == "count":
         counting["top"] = view.ROWS

@@ -1,6 +1,5 @@
 """What every count does after its map: add up, pick the frequent, and put in order."""
 
-from collections import Counter
 from functools import partial
 from typing import NamedTuple
 
@@ -11,63 +10,18 @@ from mapreduce.engine.stage import Stage, Stages, joined
 from mapreduce.engine.stages.shuffling import merge_uncombined, shuffle
 from mapreduce.engine.tasks.context import Spiller, TaskContext
 from mapreduce.engine.tasks.task import InputSplit, Output
+from mapreduce.jobs.selection import Candidates, Selection, select_top
 from mapreduce.jobs.shuffling import ShuffleJob
 from mapreduce.kernels.combine.counts import Frequent, Ranker, Shortlist, Unwrapped
 from mapreduce.kernels.records import Stream
-from mapreduce.kernels.shuffle.blocks import BlockWriter
 from mapreduce.resources.budget import Budget
-from mapreduce.shuffle.ranges import KeyRange, all_keys
-from mapreduce.shuffle.runs import Indexer, Run, RunWriter
-lazy from mapreduce.kernels.combine.bucket_counter import BucketCounter
-lazy from mapreduce.kernels.shuffle.buckets import bucket_of
-lazy from mapreduce.shuffle.buckets import buckets_in
+from mapreduce.shuffle.ranges import KeyRange
+from mapreduce.shuffle.runs import Run, RunWriter
+lazy from mapreduce.jobs.buckets import add_up_buckets, merge_buckets
 
 _RARE = 4  # most keys have a count up to this, and are put in order without a sort
 _MANY_WORKERS = 6  # from here on, most of what map tasks would sort are the same keys
-_RANK_BYTES = 16
 _MOST = 1 << 62
-
-
-class Selection(NamedTuple):
-    """The keys of a range with counts above `floor`, and the first `ties` of those at it."""
-
-    keys: KeyRange
-    floor: int
-    ties: int = 0
-
-    def __str__(self) -> str:
-        return str(self.keys)
-
-    @property
-    def size(self) -> int:
-        return self.keys.size
-
-    @property
-    def files(self) -> set[str]:
-        return self.keys.files
-
-    @property
-    def low(self) -> bytes:
-        return self.keys.low
-
-    @property
-    def high(self) -> bytes | None:
-        return self.keys.high
-
-    @property
-    def whole(self) -> object:
-        return self.keys.whole, self.floor
-
-    def between(self, low: bytes, high: bytes | None) -> Selection:
-        return self._replace(keys=self.keys.between(low, high))
-
-
-class _Candidates(NamedTuple):
-    """The keys of one range that may be in the job's top."""
-
-    runs: list[Run]
-    best: dict[int, int]  # how many keys of a range's top have each count
-    distinct: int
 
 
 class _Ranked(NamedTuple):
@@ -114,7 +68,7 @@ class Counting(ShuffleJob):
             return selections, 0
         shortlist = Stage("reduce", self.shortlist, selections, is_divisible=True)
         candidates = yield from shortlist.values()
-        return _select_top(candidates, self.top), sum(found.distinct for found in candidates)
+        return select_top(candidates, self.top), sum(found.distinct for found in candidates)
 
     def put_in_order(self, selections: list[Selection], budget: Budget) -> Stages[list[Output]]:
         if self.order == "count":
@@ -141,19 +95,8 @@ class Counting(ShuffleJob):
         return self.count(context, split, context.bucket_spiller(context.budget.half_collector))
 
     def add_up(self, context: TaskContext, buckets: KeyRange) -> tuple[list[Run], int]:
-        """Return sorted runs of the keys that may be listed, and how many the top has outranked."""
-        budget, floor, top = context.budget, self.floor, self.top or 0
-        if context.report.has_report:  # which describes all keys
-            floor = top = 0
-        # Reading takes half of the memory. The table, the top and the collector share the rest.
-        top *= top * _RANK_BYTES <= budget.working // 16
-        spiller = context.spiller(budget.half_collector // 4, partial(self.combined, context))
-        counter = BucketCounter(budget.table * 5 // 8, spiller.sink, floor, top)
-        for blocks in buckets_in(buckets, budget, context.heartbeat.advance):
-            for block in blocks:
-                counter.add_block(block)
-            counter.end_bucket()
-        return spiller.finish(), counter.outranked
+        combine = partial(self.combined, context)
+        return add_up_buckets(context, buckets, combine, self.floor, self.top or 0)
 
     def _order_by_count(self, selections: list[Selection], budget: Budget) -> Stages[list[Output]]:
         ranking = Stage("reduce", self.rank, selections, is_divisible=self.top is None)
@@ -167,11 +110,11 @@ class Counting(ShuffleJob):
         sort = Stage("sort", self.list_by_count, ranges, keeps, is_divisible=True)
         return (yield from sort.values()) + rare
 
-    def shortlist(self, context: TaskContext, selection: Selection) -> _Candidates:
+    def shortlist(self, context: TaskContext, selection: Selection) -> Candidates:
         writer = RunWriter(context.new_file(), context.budget.block)
         shortlist = Shortlist(writer.sink, self.top or 1)
         distinct = self._totals(context, selection, needs_sum=True).into(shortlist)
-        return _Candidates(writer.finish(), shortlist.best, distinct)
+        return Candidates(writer.finish(), shortlist.best, distinct)
 
     def list_by_key(self, context: TaskContext, selection: Selection) -> Output:
         return _listed(context, self._totals(context, selection, needs_sum=self.top is None))
@@ -194,40 +137,7 @@ class Counting(ShuffleJob):
         return Frequent(totals, selection.floor, selection.ties) if selection.floor else totals
 
 
-def merge_buckets(context: TaskContext, buckets: KeyRange) -> list[Run]:
-    """Make one run of several, when there are too many to read at once."""
-    budget, indexer = context.budget, Indexer(context.new_file())
-    writer = BlockWriter(budget.block, lambda block, _: indexer.add(block, bucket_of(block)))
-    counter = BucketCounter(budget.table, writer, 0, 0)
-    for blocks in buckets_in(buckets, budget, context.heartbeat.advance):
-        for block in blocks:
-            counter.add_block(block)
-        counter.end_bucket()
-        writer.flush()
-    return indexer.finish()
-
-
 def _listed(context: TaskContext, counts: Stream) -> Output:
     output = context.output()
     counts.into(output.writer)
     return output.finish()
-
-
-def _select_top(candidates: list[_Candidates], top: int) -> list[Selection]:
-    """Find the count at which the top ends. Earlier ranges win the ties, as earlier keys do."""
-    best: Counter[int] = Counter()
-    for found in candidates:
-        best.update(found.best)
-    floor, ties = 0, top
-    for count in sorted(best, reverse=True):
-        if best[count] >= ties:
-            floor = count
-            break
-        ties -= best[count]
-    selections = []
-    for found in candidates:
-        selections.append(
-            Selection(all_keys(found.runs), floor, min(found.best.get(floor, 0), ties))
-        )
-        ties -= selections[-1].ties
-    return selections

@@ -13,7 +13,7 @@ import mapreduce as mr
 from mapreduce.engine.settings import resolve
 from mapreduce.jobs.result import run_job
 from mapreduce.jobs.wordcount import pruning
-from mapreduce.jobs.wordcount.job import WordCount
+from mapreduce.jobs.wordcount.pruned_job import PrunedWordCount
 
 Pair = namedtuple("Pair", "a b")
 KEYS = [*range(9), True, 1.0, 2.0, (1, 2), Pair(1, 2), Pair(3, 4)]
@@ -68,8 +68,7 @@ def skewed(seed, lines=6000):
 def pruned(path, top, workers=0, order="count", min_count=1, **options):
     """Count as the command line does. Only a job that has not pruned knows `distinct`."""
     rules = {"lower": False, "normalize": True, "pattern": None, "ngrams": 1, "stopwords": None}
-    job = WordCount(top, min_count, order, **rules | {"lines": False} | options)
-    job.needs_distinct = False
+    job = PrunedWordCount(top, min_count, order, **rules | {"lines": False} | options)
     with tiny_buffers(**ROOMY | {"piece": 1 << 16}, counters=1 << 13):
         result = run_job(job, [mr.text(path)], resolve({"workers": workers}, None))
     assert result.stats["input_bytes"] == path.stat().st_size
@@ -90,7 +89,7 @@ def text_file(tmp_path, monkeypatch):
     ids=str,
 )
 def test_pruning_by_upper_bounds_is_exact(text_file, monkeypatch, options, workers):
-    monkeypatch.setattr(WordCount, "_is_slow_to_read", lambda *_: False)
+    monkeypatch.setattr(PrunedWordCount, "_is_slow_to_read", lambda *_: False)
     expected = oracle(text_file.read_text(), **options)[:7]
     assert pruned(text_file, 7, workers, **options) == (expected, True)
     assert pruned(text_file, 7, workers, "key", **options) == (sorted(expected), True)

@@ -8,7 +8,6 @@ from mapreduce.engine.stage import Stage, Stages, Step, joined
 from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit
 from mapreduce.kernels.combine.upper_bounds import Totals
-from mapreduce.resources.budget import Budget
 from mapreduce.resources.sizes import MIB
 from mapreduce.shuffle.pieces import Piece, chunks_of, files_of, size_of
 
@@ -42,10 +41,6 @@ class _Counted(NamedTuple):
     @property
     def files(self) -> set[str]:
         return files_of(self.pieces)
-
-
-def can_prune(top: int | None, budget: Budget) -> bool:
-    return top is not None and 0 < top <= budget.counters // (8 * _MARGIN)
 
 
 def find_cutoff(bound: Step[InputSplit, list[Piece]], top: int, size: int) -> Stages[Cutoff | None]:
