@@ -12,8 +12,13 @@ from mapreduce import build_stamp
 from mapreduce.errors import Error
 
 
+def is_compiled(kernel: str) -> bool:
+    """Importing a kernel that is not built for this architecture would run its source."""
+    return os.path.exists(os.path.join(os.path.dirname(__file__), kernel + EXTENSION_SUFFIXES[0]))
+
+
 def _is_built(folder: str) -> bool:
-    if not {build_stamp.NAME, "memory" + EXTENSION_SUFFIXES[0]}.issubset(os.listdir(folder)):
+    if not (is_compiled("memory") and build_stamp.NAME in os.listdir(folder)):
         return False
     with open(os.path.join(folder, build_stamp.NAME), encoding="ascii") as built_from:
         return built_from.read() == build_stamp.fingerprint(folder)

@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import os
 import random
+import shutil
 import unicodedata
 from collections import Counter
 
@@ -10,7 +12,7 @@ import pytest
 import regex
 from hypothesis import given
 from hypothesis import strategies as st
-from support import as_tsv, count_words, ranked, run_mr, tiny_buffers
+from support import as_tsv, count_words, ranked, run_mr, run_python, tiny_buffers
 
 import mapreduce as mr
 from mapreduce.jobs.wordcount.normalize import Normalizer
@@ -189,6 +191,18 @@ def test_each_way_to_find_edges_across_strides(write, monkeypatch, finder, optio
             window=window, working=1 << 22, task=1 << 20, piece=1 << 20, load=1 << 20
         ):
             assert list(mr.wordcount(path, workers=0, **options)) == oracle(text, **options)
+
+
+def test_a_build_without_the_kernels_for_x86(write, tmp_path):
+    built_for_x86 = shutil.ignore_patterns("*_x86.*.so", "*_avx2.*.so")
+    shutil.copytree(
+        mr.__path__[0], tmp_path / "mapreduce", ignore=built_for_x86, copy_function=os.symlink
+    )
+    code = """if True:
+        import sys, mapreduce as mr
+        print(list(mr.wordcount(sys.argv[1])), [name for name in sys.modules if "avx2" in name])"""
+    done = run_python("-c", code, write("b a b"), cwd=tmp_path)
+    assert done.stdout == b"[('b', 2), ('a', 1)] []\n", done.stderr
 
 
 def test_patterns_take_the_fastest_path_that_is_sound():

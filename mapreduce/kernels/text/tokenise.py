@@ -1,6 +1,5 @@
 """Cuts a window of text into words or lines, in flat passes over a few KiB at a time."""
 
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -13,14 +12,15 @@ from cython.cimports.mapreduce.kernels.memory import Buffer, start_of
 from cython.cimports.mapreduce.kernels.text.edges import BLOCK, STRIDE, EdgeFinder
 from cython.cimports.mapreduce.kernels.text.tokenise import HOT_BITS, LINE_FEEDS, Hots
 
+from mapreduce.kernels import is_compiled
+
 OVERREAD = declare(cython.const[Size], 80)  # a block, and then a wide load of a token
 KEPT = declare(u64[10], [(1 << 8 * size) - 1 for size in range(9)] + [0])
 
 
 def _fastest_edge_finder() -> Any:
-    with suppress(ModuleNotFoundError):  # on other architectures
-        if import_module("mapreduce.kernels.cpu_x86").has_avx2():
-            return import_module("mapreduce.kernels.text.edges_avx2").Avx2EdgeFinder
+    if is_compiled("cpu_x86") and import_module("mapreduce.kernels.cpu_x86").has_avx2():
+        return import_module("mapreduce.kernels.text.edges_avx2").Avx2EdgeFinder
     return EdgeFinder
 
 
