@@ -177,8 +177,9 @@ def serving(files, has_ranges=True, gzips=False, headers=(), fault=lambda: None)
 
 
 @contextmanager
-def serving_sftp(folder):
-    """Serve `folder` over SFTP, and give its URL."""
+def serving_sftp(folder, known_hosts):
+    """Serve `folder` over SFTP, note its key in the file `known_hosts`, and give its URL."""
+    key = asyncssh.generate_private_key("ssh-ed25519")
 
     class Server(asyncssh.SSHServer):
         def password_auth_supported(self):
@@ -192,7 +193,7 @@ def serving_sftp(folder):
             "127.0.0.1",
             0,
             server_factory=Server,
-            server_host_keys=[asyncssh.generate_private_key("ssh-ed25519")],
+            server_host_keys=[key],
             sftp_factory=lambda channel: asyncssh.SFTPServer(channel, chroot=bytes(folder)),
         )
 
@@ -201,6 +202,9 @@ def serving_sftp(folder):
         thread = threading.Thread(target=runner.run, args=[asyncio.to_thread(done.wait)])
         thread.start()
         try:
+            known_hosts.write_text(
+                f"[127.0.0.1]:{server.get_port()} {key.export_public_key().decode()}"
+            )
             yield f"sftp://me:{SECRET}@127.0.0.1:{server.get_port()}"
         finally:
             done.set()

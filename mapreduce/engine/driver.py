@@ -1,8 +1,8 @@
 """The driver: runs a job's stages, one after another, on a set of workers."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable
-from itertools import chain
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, starmap
 from types import MethodType
 from typing import Any, NamedTuple
 
@@ -91,15 +91,17 @@ class Driver:
         if stage.inputs is not None:
             self.keep_only({*stage.keeps}.union(*(item.files for item in stage.inputs)))
 
-    def _run_tasks(self, stage: Stage[Any, Any], work: Work) -> list[TaskResult]:
-        """Return the results in the order of the tasks, however those raced."""
+    def _run_tasks(self, stage: Stage[Any, Any], work: Work) -> Iterator[TaskResult]:
+        """Yield the results in the order of the tasks, however those raced."""
         self._progress.begin(stage.phase, work.size)
         self._metrics.begin_stage(stage.phase, self._workers.processes)
-        attempts = (
-            TaskAttempt(self._task(stage, number, item, saving), self._progress, more)
-            for number, item, more, saving in work.tasks
-        )
-        ended, readers = {}, _readers(stage)
+        begun, ended, readers = deque[int](), dict[int, list[TaskResult]](), _readers(stage)
+
+        def attempt(number: int, item: Any, more: sizing.More, saving: Any) -> TaskAttempt:
+            begun.append(number)
+            return TaskAttempt(self._task(stage, number, item, saving), self._progress, more)
+
+        attempts = starmap(attempt, work.tasks)
         for task, results in schedule(
             attempts, self._workers.executor, self._metrics, self._progress
         ):
@@ -110,15 +112,18 @@ class Driver:
                 readers[path] -= 1
                 if not readers[path]:
                     locked_dirs.discard(path)
-        return [result for number in sorted(ended) for result in ended[number]]
+            while begun and begun[0] in ended:
+                yield from ended.pop(begun.popleft())
 
-    def _gather(self, results: list[TaskResult]) -> StageResult[Any]:
-        counters = Counter[str]()
+    def _gather(self, results: Iterable[TaskResult]) -> StageResult[Any]:
+        gathered = StageResult[Any]([], Counter())
         for result in results:  # in order, so that sums of floats are always the same
-            counters.update(result.counters)
-        self._metrics.end_stage(counters)
-        self.rejects += [result.rejects for result in results if result.rejects]
-        return StageResult([result.value for result in results], counters)
+            gathered.values.append(result.value)
+            gathered.counters.update(result.counters)
+            if result.rejects:
+                self.rejects.append(result.rejects)
+        self._metrics.end_stage(gathered.counters)
+        return gathered
 
     def _task(self, stage: Stage[Any, Any], number: int, item: Any, saving: Any) -> Task:
         # A bound method would take the whole job along with each task.

@@ -11,7 +11,7 @@ from mapreduce.errors import Error
 from mapreduce.resources.sizes import MIB
 from mapreduce.storage.store import InputFile, input_changed, is_hidden, shown
 from mapreduce.storage.uploads import RemoteWriter
-from mapreduce.storage.urls import HTTP, WILDCARD, is_object_store, reaching, retrying
+from mapreduce.storage.urls import HTTP, NO_RANGES, WILDCARD, is_object_store, reaching, retrying
 
 _MOST_AHEAD = 8 * MIB  # a request takes as long to start as several MiB take to arrive
 # Stores differ in which they give.
@@ -219,5 +219,5 @@ def _fetch_input(file: InputFile, offset: int, size: int) -> memoryview:
             if now["size"] != file.size or file.version not in (None, _version(now)):
                 raise input_changed(file)
     if len(data) != size:
-        raise Error(f"cannot read {file.name}: its server does not serve ranges; pipe it in")
+        raise Error(f"cannot read {file.name}: {NO_RANGES}")
     return memoryview(data)

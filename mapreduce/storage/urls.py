@@ -13,6 +13,7 @@ from mapreduce.storage.store import shown
 
 WILDCARD = re.compile(r"[*?[]")
 HTTP = ("http://", "https://")
+NO_RANGES = "its server does not serve ranges; pipe it in"
 _SSH = ("sftp://", "ssh://")
 _OBJECT_STORES = {"s3", "gs", "abfs"}  # s3fs, gcsfs and adlfs, under any of their schemes
 _TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
@@ -63,7 +64,10 @@ class reaching(attempting):
         fsspec = require("fsspec", "s3")
         # Other processes write too, so a cached listing is soon wrong. SFTP caches none, and
         # would pass the option on to paramiko.
+        options: dict[str, Any]
         options = {} if self._url.startswith(_SSH) else {"use_listings_cache": False}
+        if self._url.startswith(HTTP):  # `retrying` does it, and for a file's size too
+            options["retries"] = 0
         with attempting(self._action, self._url):
             try:
                 system, path = fsspec.url_to_fs(self._url, **options)
@@ -78,6 +82,8 @@ def _reason(error: Exception, url: str) -> str:
     """Say what went wrong, without the credentials that a library may have quoted."""
     if isinstance(error, NotImplementedError):
         return "that kind of URL does not allow it"
+    if isinstance(error, ValueError) and "support range requests" in str(error):
+        return NO_RANGES
     if type(error).__name__ == "NoCredentialsError":
         return "found no credentials; give some, or for a public bucket set FSSPEC_S3_ANON=true"
     if isinstance(error, FileNotFoundError):  # which fsspec makes of any failure over HTTP

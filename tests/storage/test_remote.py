@@ -181,11 +181,13 @@ def test_a_folder_is_not_taken_for_a_file(tmp_path):
         mr.run(mr.items([1]), lambda _: 1 / 0, output=f"file://{tmp_path}", workers=0)
 
 
-def test_sftp(tmp_path):
+def test_sftp(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path_factory.mktemp("home")))
+    (home / ".ssh").mkdir()
     (tmp_path / "in").mkdir()
     (tmp_path / "in/text").write_text(TEXT)
     (tmp_path / "out").write_text("old")
-    with serving_sftp(tmp_path) as url:
+    with serving_sftp(tmp_path, home / ".ssh/known_hosts") as url:
         for source, output in [("in/", "out"), ("in/", "parts/"), ("in/t*", "parts/")]:
             places = ["-o", f"{url}/{output}", "--scratch", f"{url}/work"]
             done = run_mr("wordcount", f"{url}/{source}", *places, "-j1", "--overwrite")

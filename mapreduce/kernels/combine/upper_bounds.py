@@ -26,13 +26,15 @@ from cython.cimports.mapreduce.kernels.combine.table import GOLDEN
 from cython.cimports.mapreduce.kernels.memory import Arena, start_of
 
 KEPT = declare(u64[17], [(1 << 8 * min(size, 8)) - 1 for size in range(17)])
+FULL = declare(cython.const[u64], 0xFFFFFFFF)
+UNBOUNDED = declare(cython.const[u64], 0x1000000000000)  # what a full counter counts for
 SEED = declare(cython.const[u64], 0x2D358DCCAA6C78A5)
 
 
 @final
 @cclass
 class Counters(HashCombiner):
-    """Takes a combiner's place in the first pass. One task's counts fit 32 bits."""
+    """Takes a combiner's place in the first pass. A counter that is full stays so."""
 
     memory: Arena
     size: Size
@@ -50,7 +52,8 @@ class Counters(HashCombiner):
             places[index] = _place(text, spans[index], self.size)
             prefetch(counters + places[index])
         for index in range(count):
-            counters[places[index]] += numbers[index].integer if numbers else 1
+            number: u64 = numbers[index].integer if numbers else 1
+            counters[places[index]] = min(counters[places[index]] + number, FULL)
 
     @ccall
     @exceptval(-1)
@@ -77,7 +80,7 @@ class Totals:
         for view in views:
             counters = cast(cython.pointer[u32], start_of(view))
             for index in range(size):
-                self.sums[index] += counters[index]
+                self.sums[index] += counters[index] if counters[index] < FULL else UNBOUNDED
 
     def at_least(self, least: u64) -> int:
         """Return how many counters have reached `least`."""
