@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
+from operator import itemgetter
+from types import NoneType
 from typing import Any
 lazy from datetime import date, datetime
 lazy from decimal import Decimal
@@ -47,6 +50,18 @@ def convert(name: str, kind: type, cell: str) -> Any:
         return _parsers()[kind](cell)
     except ValueError, ArithmeticError, KeyError:
         raise BadCell(name, kind, cell) from None
+
+
+def convert_records(records: list[Any], types: dict[str, type], field: str | None) -> list[Any]:
+    """Do as `convert_record` for many. In JSON, most columns have their type already."""
+    pending = {}
+    for name, kind in types.items():
+        values = records if field is not None else map(itemgetter(name), records)
+        with suppress(KeyError, TypeError):  # `convert_record` will say what is wrong
+            if set(map(type, values)) <= {kind, NoneType}:
+                continue
+        pending[name] = kind
+    return [convert_record(record, pending, field) for record in records] if pending else records
 
 
 def convert_record(record: Any, types: dict[str, type], field: str | None) -> Any:

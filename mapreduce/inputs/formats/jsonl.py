@@ -19,7 +19,7 @@ from mapreduce.inputs.reading import Batch, Reading, Text
 from mapreduce.kernels.formats.swelling import size_as_json, size_as_str
 from mapreduce.kernels.text.lines import is_utf8, split_lines
 from mapreduce.storage.store import InputFile
-lazy from mapreduce.inputs.formats.cell_types import BadCell, convert_record
+lazy from mapreduce.inputs.formats.cell_types import BadCell, convert_record, convert_records
 
 _decode = msgspec.json.Decoder().decode
 _ARRAY = "an array has no fields; jq -c '.[]' puts each of its items on a line"
@@ -70,13 +70,13 @@ class JsonlReader(Reader):
         if self._decimal_paths or self._decimals():
             return self._parse_line_by_line(window, reading)
         try:
-            values = self._values(window, Any)
-            if self.types:
-                values = map(convert_record, values, repeat(self.types), repeat(self.field))
-            return Batch(list(values), window.place, window)
+            return Batch(self._typed(list(self._values(window, Any))), window.place, window)
         except _REFUSALS:
             pass  # what the error holds on to is freed before the second try
         return self._parse_line_by_line(window, reading)
+
+    def _typed(self, records: list[Any]) -> list[Any]:
+        return convert_records(records, self.types, self.field) if self.types else records
 
     def text(self, window: Window, reading: Reading) -> Text:
         if self.columns is not None or self.types:
