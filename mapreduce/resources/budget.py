@@ -36,6 +36,11 @@ class Budget(NamedTuple):
     lock: str | None = None  # the file that a worker locks while it parses a very large record
 
     @property
+    def spill_block(self) -> int:
+        """Large blocks are quicker to write and read, where the widest merge has room for them."""
+        return min(max(self.working // (16 * self.fan_in), self.block), 4 * self.block)
+
+    @property
     def table(self) -> int:
         return min(self.working // 2, _LARGEST_TABLE)
 

@@ -110,7 +110,7 @@ class TaskContext:
 
     def spiller(self, memory: int, combine: Callable[[Stream], Stream] | None = None) -> Spiller:
         """Return a collector whose sorted loads go through `combine` and become runs."""
-        file, block, runs = self.new_file(), self.budget.block, list[Run]()
+        file, block, runs = self.new_file(), self.budget.spill_block, list[Run]()
         note = self._noting(runs)
 
         def spill(records: Stream, size: int) -> None:
