@@ -58,18 +58,18 @@ def processes_of(job: Job) -> list[psutil.Process]:
 def measure(
     command: Sequence[object], sampling: Sampling, timeout: float | None = None, **options: Any
 ) -> Usage:
-    """Run a command to its end or its timeout. A thread samples, so the end is seen at once."""
-    done = threading.Event()
+    """Run a command to its end or its timeout."""
+    done, status = threading.Event(), None
     began = time.perf_counter()
-    with started(command, **options) as job, ThreadPoolExecutor(1) as thread:
-        peak = thread.submit(_peak_memory, job, sampling, done)
+    with ThreadPoolExecutor(2) as threads, started(command, **options) as job:
+        peak = threads.submit(_peak_memory, job, sampling, done)
         try:
-            with suppress(subprocess.TimeoutExpired):
-                job.wait(timeout)
+            with suppress(TimeoutError):  # `job.wait(timeout)` may look only every 50 ms
+                status = threads.submit(job.wait).result(timeout)
             seconds = time.perf_counter() - began
         finally:
             done.set()
-        return Usage(job.returncode, seconds, peak.result())
+        return Usage(status, seconds, peak.result())
 
 
 def _peak_memory(job: Job, sampling: Sampling, done: threading.Event) -> int:
