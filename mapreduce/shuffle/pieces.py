@@ -69,6 +69,25 @@ class PieceWriter:
         self.pieces.append(Piece(self._file.path, self._file.size, self._file.size, 0, 0, 0))
 
 
+class PieceInput[T](NamedTuple):
+    """Pieces as a task's input, with the settings that the task needs for them."""
+
+    description: str
+    pieces: list[Piece]
+    settings: T
+
+    def __str__(self) -> str:
+        return self.description
+
+    @property
+    def size(self) -> int:
+        return size_of(self.pieces)
+
+    @property
+    def files(self) -> set[str]:
+        return files_of(self.pieces)
+
+
 def chunks_of(pieces: Iterable[Piece]) -> Iterator[memoryview]:
     for piece in pieces:
         yield from piece.chunks()

@@ -1,7 +1,5 @@
 """The stage that encodes records again, if a checkpoint has them for another output."""
 
-from typing import NamedTuple
-
 from mapreduce.engine.job import JobOutput
 from mapreduce.engine.stage import Stage, Stages
 from mapreduce.engine.tasks.context import TaskContext
@@ -9,28 +7,17 @@ from mapreduce.engine.tasks.task import Output
 from mapreduce.inputs.segments import Stored
 from mapreduce.kernels.calls.mapping import map_records
 from mapreduce.kernels.formats.record_formats import LineText
-from mapreduce.shuffle.pieces import Piece, files_of, size_of
-
-
-class _Kept(NamedTuple):
-    pieces: list[Piece]
-
-    def __str__(self) -> str:
-        return "records from the checkpoint"
-
-    @property
-    def size(self) -> int:
-        return size_of(self.pieces)
-
-    @property
-    def files(self) -> set[str]:
-        return files_of(self.pieces)
+from mapreduce.shuffle.pieces import PieceInput
 
 
 def encoded_for(records: JobOutput, output_key: str) -> Stages[JobOutput]:
     """Return the records, encoded for the output with this key. An empty key is for no output."""
     outputs = records.outputs
-    stale = [_Kept(one.kept) for one in outputs if one.key != output_key]
+    stale = [
+        PieceInput("records from the checkpoint", one.kept, None)
+        for one in outputs
+        if one.key != output_key
+    ]
     if not (output_key and stale):
         return records
     keeps = set[str]().union(*(one.files for one in outputs))
@@ -40,7 +27,7 @@ def encoded_for(records: JobOutput, output_key: str) -> Stages[JobOutput]:
     )
 
 
-def encode(context: TaskContext, kept: _Kept) -> Output:
+def encode(context: TaskContext, kept: PieceInput[None]) -> Output:
     assert context.kept_format is not None
     output, before = context.output(is_kept=False), 0
     for piece in kept.pieces:

@@ -17,7 +17,7 @@ from mapreduce.outputs.formats.base import Encoded, OutputFormat
 from mapreduce.outputs.parts import Part, divide
 from mapreduce.outputs.targets import Target
 from mapreduce.resources.budget import Budget
-from mapreduce.shuffle.pieces import Piece, batched, files_of, size_of
+from mapreduce.shuffle.pieces import Piece, PieceInput, batched, files_of
 lazy from mapreduce.engine.stages.partitioning import by_partition
 
 _SHARES_PER_WORKER = 8  # scratch is freed after each, so the disk holds little twice
@@ -70,21 +70,6 @@ def _share(size: int, budget: Budget) -> int:
     return min(max(size // (_SHARES_PER_WORKER * budget.workers), budget.piece // 4), budget.task)
 
 
-class _Section(NamedTuple):
-    """Pieces that become a stretch of one file."""
-
-    pieces: list[Piece]
-    columns: Any
-
-    @property
-    def size(self) -> int:
-        return size_of(self.pieces)
-
-    @property
-    def files(self) -> set[str]:
-        return files_of(self.pieces)
-
-
 class _Several(NamedTuple):
     """Sections or copies that one task does in turn, since each may be tiny."""
 
@@ -119,7 +104,9 @@ def _converted(
     plain = sum(piece.plain_size for part in parts for piece in part.pieces)
     size = max(_share(plain, budget), budget.piece) if output.is_divisible else plain + 1
     groups = [batched(part.pieces, size, attrgetter("plain_size")) or [[]] for part in parts]
-    sections = [_Section(pieces, columns) for group in groups for pieces in group]
+    sections = [
+        PieceInput("a section of a file", pieces, columns) for group in groups for pieces in group
+    ]
     tasks = _in_tasks(sections, _share(sum(part.size for part in parts), budget))
     done = chain.from_iterable(driver.run(Stage("pack", pack, tasks, keeps, consumes=True)).values)
     results = [list(islice(done, len(group))) for group in groups]
@@ -133,7 +120,7 @@ def _converted(
 def pack(context: TaskContext, sections: _Several) -> list[tuple[list[Piece], Any]]:
     assert context.output_format is not None
     results, out = [], context.output_pieces()
-    for pieces, columns in sections.items:
+    for _, pieces, columns in sections.items:
         described = context.output_format.convert(pieces, columns, out, context.budget)
         results.append((out.take(), described))
     return results

@@ -9,7 +9,7 @@ from mapreduce.engine.tasks.context import TaskContext
 from mapreduce.engine.tasks.task import InputSplit
 from mapreduce.kernels.combine.upper_bounds import Totals
 from mapreduce.resources.sizes import MIB
-from mapreduce.shuffle.pieces import Piece, chunks_of, files_of, size_of
+from mapreduce.shuffle.pieces import Piece, PieceInput, chunks_of
 
 _SAMPLE_BYTES, _LEAST_SHARE = 64 * MIB, 16  # a first look reads no more, and one part in so many
 _MARGIN = 8  # counters that are kept for each place in the top
@@ -24,41 +24,28 @@ class Cutoff(NamedTuple):
     bitmap: bytes
 
 
-class _Counted(NamedTuple):
-    """Each task's counters, and how many keys the top has."""
-
-    pieces: list[Piece]
-    top: int
+class _Top(NamedTuple):
+    keys: int
     is_sample: bool
-
-    def __str__(self) -> str:
-        return "the bounds on the counts"
-
-    @property
-    def size(self) -> int:
-        return size_of(self.pieces)
-
-    @property
-    def files(self) -> set[str]:
-        return files_of(self.pieces)
 
 
 def find_cutoff(bound: Step[InputSplit, list[Piece]], top: int, size: int) -> Stages[Cutoff | None]:
     """Return None as soon as pruning seems not to pay. `bound` reads one part in `task.shared`."""
     for share in (max(size // _SAMPLE_BYTES, _LEAST_SHARE), 1):
         pieces = yield from joined(Stage("bound", bound, shared=share))
-        [cutoff] = yield from Stage("bound", cut, [_Counted(pieces, top, share > 1)]).values()
+        counted = PieceInput("the bounds on the counts", pieces, _Top(top, share > 1))
+        [cutoff] = yield from Stage("bound", cut, [counted]).values()
         if cutoff is None:
             break
     return cutoff
 
 
-def cut(context: TaskContext, counted: _Counted) -> Cutoff | None:
-    size, top = context.budget.counters, counted.top
+def cut(context: TaskContext, counted: PieceInput[_Top]) -> Cutoff | None:
+    size, (top, is_sample) = context.budget.counters, counted.settings
     totals = Totals(size, chunks_of(counted.pieces))
     count = max(_largest(totals, max(_MARGIN * top, size // 128)), 1)
     # With few distinct keys one pass is quicker, and with flat counts the top would not be sure.
-    is_varied = not counted.is_sample or _distinct(totals, size) * _REPEATS >= totals.total()
+    is_varied = not is_sample or _distinct(totals, size) * _REPEATS >= totals.total()
     is_skewed = totals.at_least(max(2 * count, _LEAST_COUNT)) >= top
     return Cutoff(count, totals.bitmap(count)) if is_varied and is_skewed else None
 
